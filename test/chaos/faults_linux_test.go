@@ -44,7 +44,7 @@ func (f *fleet) reset(n *network) {
 	n.stalled.Lock()
 	defer n.stalled.Unlock()
 	time.Sleep(50 * time.Millisecond)
-	if n.reset() == 0 {
+	if n.Reset() == 0 {
 		f.t.Error("no connection passes the relays")
 	}
 }

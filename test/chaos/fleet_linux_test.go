@@ -3,6 +3,7 @@ package chaos_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"net"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -61,11 +62,12 @@ type replica struct {
 }
 
 func startFleet(t *testing.T, protocol string, start func(*testing.T, *network) cluster) *fleet {
-	f := &fleet{t: t, random: newRandom(), prefix: harness.Unique("chaos"), front: newNetwork(t), back: newNetwork(t), store: newNetwork(t)}
+	f := &fleet{t: t, random: newRandom(), prefix: harness.Unique("chaos"), front: newNetwork(), back: newNetwork(), store: newNetwork()}
 	f.cluster = start(t, f.back)
 	f.redis.Store(redistest.New(t))
 	redis, balancer := harness.Address(harness.Ports(t, 1)), harness.Ports(t, portsEach)
-	f.store.relay(redis, func() []string { return []string{f.redis.Load().Addr()} })
+	f.store.Dial = func(network, _ string) (net.Conn, error) { return net.Dial(network, f.redis.Load().Addr()) }
+	f.store.Serve(t, redis, "the current master")
 	f.address = harness.Address(balancer)
 	for range 2 {
 		r := &replica{port: harness.Ports(t, portsEach)}
@@ -79,11 +81,7 @@ func startFleet(t *testing.T, protocol string, start func(*testing.T, *network) 
 		f.replicas = append(f.replicas, r)
 	}
 	for offset := range portsEach {
-		var turn atomic.Int64
-		f.front.relay(harness.Address(balancer+offset), func() []string {
-			first := turn.Add(1) % 2
-			return []string{harness.Address(f.replicas[first].port + offset), harness.Address(f.replicas[1-first].port + offset)}
-		})
+		f.front.Serve(t, harness.Address(balancer+offset), harness.Address(f.replicas[0].port+offset), harness.Address(f.replicas[1].port+offset))
 	}
 	f.load = newLoad(t, f.create(f.replicas[0]))
 	f.cluster.drive(t, f.address, f.load)

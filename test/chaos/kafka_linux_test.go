@@ -30,7 +30,7 @@ func startKafka(t *testing.T, back *network) cluster {
 	}
 	k.Kafka = harness.StartKafka(t, harness.KafkaOptions{IDs: k.ids, Listeners: []harness.Listener{harness.ListenerRelayed}})
 	for _, address := range k.ListenerAddresses(t, harness.ListenerRelayed) {
-		back.relay(harness.Relayed(address), only(address))
+		back.Serve(t, harness.Relayed(address), address)
 		k.addresses = append(k.addresses, harness.Relayed(address))
 	}
 	return k

@@ -82,9 +82,4 @@ func (f *fleet) schedule() (all []fault) {
 
 func newRandom() *rand.Rand { return rand.New(rand.NewPCG(*seed, 0)) }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var check = harness.Check

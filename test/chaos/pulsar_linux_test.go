@@ -25,12 +25,12 @@ type pulsar struct {
 func startPulsar(t *testing.T, back *network) cluster {
 	port := harness.Ports(t, 3)
 	relayed := harness.Relayed(harness.Address(port))
-	back.relay(relayed, only(harness.Address(port)))
+	back.Serve(t, relayed, harness.Address(port))
 	broker := harness.RunStandalone(t, harness.StandaloneOptions{Port: port, Properties: map[string]string{
 		"advertisedListeners": "relayed:pulsar://" + relayed, "internalListenerName": "relayed", "brokerDeduplicationEnabled": "true",
 	}})
 	admin := strings.TrimPrefix(broker.AdminURL(), "http://")
-	back.relay(harness.Relayed(admin), only(admin))
+	back.Serve(t, harness.Relayed(admin), admin)
 	return pulsar{broker, harness.PulsarAdmin{URL: broker.AdminURL()}}
 }
 

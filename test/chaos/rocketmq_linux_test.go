@@ -26,9 +26,9 @@ func startRocketMQ(t *testing.T, back *network) cluster {
 	rlog.SetLogLevel("fatal")
 	// The cluster's proxy needs the relay to the master before it starts.
 	master := harness.Ports(t, 6) + 5
-	back.relay(harness.Relayed(harness.Address(master)), only(harness.Address(master)))
+	back.Serve(t, harness.Relayed(harness.Address(master)), harness.Address(master))
 	r := harness.SharedRocketMQ(harness.RocketMQOptions{Masters: 1, MasterPort: master, Properties: map[string]string{"brokerIP1": harness.RelayHost}})(t)
-	back.relay(harness.Relayed(r.NameServer), only(r.NameServer))
+	back.Serve(t, harness.Relayed(r.NameServer), r.NameServer)
 	return rocketMQ{r}
 }
 

@@ -34,7 +34,7 @@ func (f *fleet) judgeRecords() {
 	for _, end := range slices.Backward(f.load.closers) {
 		end()
 	}
-	f.front.reset() // RocketMQ's client leaves connections open
+	f.front.Reset() // RocketMQ's client leaves connections open
 	for _, r := range f.replicas {
 		harness.Eventually(f.t, func() error { return f.compareRecords(r) })
 	}

@@ -63,12 +63,7 @@ func kafkaBackend(t *testing.T) string {
 	return fmt.Sprintf("backend: {addresses: [%q]}", strings.Join(sharedKafka(t).Addresses(), ""))
 }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var check = harness.Check
 
 func equal[T any](t *testing.T, what string, got, want T) {
 	t.Helper()

@@ -1,9 +1,7 @@
 package contract_test
 
 import (
-	"bytes"
 	"fmt"
-	"io"
 	"net"
 	"strings"
 	"sync/atomic"
@@ -44,34 +42,16 @@ func (u *user) apart(redis string) *user {
 // startCutter starts a proxy to Redis that, until it is mended, closes any connection that sends the text.
 func startCutter(t *testing.T, redis, text string) (address string, mend func()) {
 	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	check(t, err)
-	t.Cleanup(func() { listener.Close() })
 	var mended atomic.Bool
-	relay := func(client net.Conn) {
-		defer client.Close()
-		server, err := net.Dial("tcp", redis)
-		if err != nil {
-			return
+	relay := &harness.Relay{Request: func(l *harness.Link, data []byte) error {
+		if !mended.Load() && l.Sent(text) {
+			return net.ErrClosed
 		}
-		defer server.Close()
-		go func() { _, _ = io.Copy(client, server) }()
-		for sent, chunk := []byte{}, make([]byte, 64<<10); ; {
-			n, err := client.Read(chunk)
-			if sent = append(sent[max(0, len(sent)-len(text)):], chunk[:n]...); !mended.Load() && bytes.Contains(sent, []byte(text)) {
-				return
-			}
-			if _, _ = server.Write(chunk[:n]); err != nil {
-				return
-			}
-		}
-	}
-	go func() {
-		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
-			go relay(client)
-		}
-	}()
-	return listener.Addr().String(), func() { mended.Store(true) }
+		return harness.Write(l.Server, data)
+	}}
+	address = harness.Address(harness.Ports(t, 1))
+	relay.Serve(t, address, redis)
+	return address, func() { mended.Store(true) }
 }
 
 // importAgain loses Redis after an import's creations and before its update, and then repeats the command.

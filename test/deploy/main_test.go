@@ -33,12 +33,7 @@ func tool(t *testing.T, name string, args ...string) *exec.Cmd {
 	return exec.Command(filepath.Join(strings.TrimSpace(string(dir)), name), args...)
 }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var check = harness.Check
 
 func read(t *testing.T, path string) string {
 	t.Helper()

@@ -133,9 +133,4 @@ func offered(t *testing.T, s *side) map[kmsg.Key]kmsg.ApiVersionsResponseApiKey 
 	return offers
 }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var check = harness.Check

@@ -34,12 +34,7 @@ func patient(t *testing.T) context.Context {
 	return ctx
 }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var check = harness.Check
 
 // differs is for harness.Eventually.
 func differs[T any](what string, got, want T) error {

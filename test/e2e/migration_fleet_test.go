@@ -3,13 +3,10 @@ package e2e_test
 import (
 	"flag"
 	"fmt"
-	"io"
-	"net"
 	"os"
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -24,54 +21,6 @@ var everyStage = flag.Bool("every-stage", false, "kill a gateway at every stage 
 
 // The target's broker has the id of one of the source's.
 var sharedTarget = harness.SharedKafka(harness.KafkaOptions{IDs: []int{1001}, Properties: map[string]string{"auto.create.topics.enable": "false"}})
-
-// forwarder passes the connections to a port on, to each of its addresses in turn.
-type forwarder struct {
-	// severed holds connections open, and passes nothing on.
-	severed atomic.Bool
-	turn    atomic.Int64
-}
-
-func (f *forwarder) serve(t *testing.T, port int, addresses ...string) {
-	listener, err := net.Listen("tcp", harness.Address(port))
-	check(t, err)
-	t.Cleanup(func() { listener.Close() })
-	go func() {
-		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
-			go f.pass(client, addresses)
-		}
-	}()
-}
-
-func (f *forwarder) pass(client net.Conn, addresses []string) {
-	defer client.Close()
-	first := int(f.turn.Add(1))
-	for i := range addresses {
-		if server, err := net.Dial("tcp", addresses[(first+i)%len(addresses)]); err == nil {
-			defer server.Close()
-			go func() {
-				_, _ = io.Copy(gate{f, server}, client)
-				server.Close()
-			}()
-			_, _ = io.Copy(gate{f, client}, server)
-			break
-		}
-	}
-	// franz-go takes an orderly close before the first answer for a mistake in its settings.
-	_ = client.(*net.TCPConn).SetLinger(0)
-}
-
-type gate struct {
-	*forwarder
-	to io.Writer
-}
-
-func (g gate) Write(data []byte) (int, error) {
-	if g.severed.Load() {
-		return len(data), nil
-	}
-	return g.to.Write(data)
-}
 
 // fleet is replicas with a source and a target, and one topic.
 type fleet struct {
@@ -107,7 +56,9 @@ func startBalanced(t *testing.T) *fleet {
 	config := f.setup(redistest.New(t).URL(), "advertise: "+f.address)
 	f.replicas = []*site{config.start(t), config.start(t)}
 	for offset := range 1 + brokerPorts {
-		new(forwarder).serve(t, port+offset, harness.Address(f.replicas[0].port+offset), harness.Address(f.replicas[1].port+offset))
+		// franz-go takes an orderly close before the first answer for a mistake in its settings.
+		balancer := &harness.Relay{Abrupt: true}
+		balancer.Serve(t, harness.Address(port+offset), harness.Address(f.replicas[0].port+offset), harness.Address(f.replicas[1].port+offset))
 	}
 	f.topic = f.replicas[0].newTopic(t, 3, 1)
 	return f

@@ -4,7 +4,9 @@ import (
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
+	"net"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -137,8 +139,18 @@ func TestCutoverIsGivenUp(t *testing.T) {
 func TestAReplicaWithoutRedisStopsTheTopic(t *testing.T) {
 	t.Parallel()
 	f, redis, port := newFleet(t), redistest.New(t), harness.Ports(t, 1)
-	var line forwarder
-	line.serve(t, port, redis.Addr())
+	var severed atomic.Bool
+	pass := func(to net.Conn, data []byte) error {
+		if severed.Load() {
+			return nil
+		}
+		return harness.Write(to, data)
+	}
+	line := &harness.Relay{
+		Request:  func(l *harness.Link, data []byte) error { return pass(l.Server, data) },
+		Response: func(l *harness.Link, data []byte) error { return pass(l.Client, data) },
+	}
+	line.Serve(t, harness.Address(port), redis.Addr())
 	f.replicas = []*site{f.setup(redis.URL()).start(t), f.setup("redis://" + harness.Address(port) + "/0").start(t)}
 	healthy, cut := f.replicas[0], f.replicas[1]
 	other := healthy.newTopic(t, 1, 1)
@@ -148,7 +160,7 @@ func TestAReplicaWithoutRedisStopsTheTopic(t *testing.T) {
 	writer := cut.dialLeader(t, f.topic)
 	check(t, writer.produce(t, f.topic, 0))
 
-	line.severed.Store(true)
+	severed.Store(true)
 	f.move(t, gateway.StageMoved, "replica-silent")
 	equal(t, "stopped topics", cut.metric(t, "topicgate_migration_fenced_topics"), 1)
 	held := make(chan error)
@@ -163,7 +175,7 @@ func TestAReplicaWithoutRedisStopsTheTopic(t *testing.T) {
 	fetch := &kmsg.FetchRequest{Version: 11, ReplicaID: -1, SessionEpoch: -1, Topics: []kmsg.FetchRequestTopic{{Topic: f.topic, Partitions: []kmsg.FetchRequestTopicPartition{{}}}}}
 	wantCode(t, kerr.ErrorForCode(ask[*kmsg.FetchResponse](t, cut.dialLeader(t, f.topic), fetch).Topics[0].Partitions[0].ErrorCode), kerr.NotLeaderForPartition)
 
-	line.severed.Store(false)
+	severed.Store(false)
 	if err := <-held; err == nil {
 		t.Error("the replica that was cut off acknowledged a write to the old side")
 	}

@@ -20,7 +20,7 @@ func Command(t testing.TB, args ...string) *exec.Cmd {
 	if path == "" {
 		var err error
 		path, err = buildBinary()
-		check(t, err)
+		Check(t, err)
 	}
 	cmd := exec.Command(path, args...)
 	// By default the race detector delays each exit by a second.

@@ -78,26 +78,26 @@ func issue(t testing.TB, ca *CA, template *x509.Certificate) *Certificate {
 	}
 	template.KeyUsage |= x509.KeyUsageDigitalSignature
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	check(t, err)
+	Check(t, err)
 	parent, signer := template, any(key)
 	if ca != nil {
 		parent, signer = ca.TLS.Leaf, ca.TLS.PrivateKey
 	}
 	certDER, err := x509.CreateCertificate(rand.Reader, template, parent, key.Public(), signer)
-	check(t, err)
+	Check(t, err)
 	keyDER, err := x509.MarshalPKCS8PrivateKey(key)
-	check(t, err)
+	Check(t, err)
 	certPEM := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certDER})
 	keyPEM := pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER})
 
 	dir, err := suiteDir("certificate")
-	check(t, err)
+	Check(t, err)
 	c := &Certificate{
 		CertFile: filepath.Join(dir, "cert.pem"), CertPEM: string(certPEM),
 		KeyFile: filepath.Join(dir, "key.pem"), KeyPEM: string(keyPEM),
 	}
-	check(t, errors.Join(os.WriteFile(c.CertFile, certPEM, 0o600), os.WriteFile(c.KeyFile, keyPEM, 0o600)))
+	Check(t, errors.Join(os.WriteFile(c.CertFile, certPEM, 0o600), os.WriteFile(c.KeyFile, keyPEM, 0o600)))
 	c.TLS, err = tls.X509KeyPair(certPEM, keyPEM)
-	check(t, err)
+	Check(t, err)
 	return c
 }

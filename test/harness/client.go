@@ -90,7 +90,7 @@ func Clients(t testing.TB) []Client {
 	t.Helper()
 	skipIfShort(t)
 	_, err := clientProgram()
-	check(t, err)
+	Check(t, err)
 	return []Client{FranzGo, Sarama, KafkaGo, Kcat, Java}
 }
 

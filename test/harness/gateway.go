@@ -66,9 +66,9 @@ func (g *Gateway) ConfigFile() string { return filepath.Join(g.Dir, "topicgate.y
 func (g *Gateway) WriteFile(name, text string) string {
 	g.t.Helper()
 	path, scratch := filepath.Join(g.Dir, name), filepath.Join(g.Dir, Unique(".new"))
-	check(g.t, os.MkdirAll(filepath.Dir(path), 0o700))
-	check(g.t, os.WriteFile(scratch, []byte(text), 0o600))
-	check(g.t, os.Rename(scratch, path))
+	Check(g.t, os.MkdirAll(filepath.Dir(path), 0o700))
+	Check(g.t, os.WriteFile(scratch, []byte(text), 0o600))
+	Check(g.t, os.Rename(scratch, path))
 	return path
 }
 
@@ -82,7 +82,7 @@ func (g *Gateway) Serve() *exec.Cmd {
 func (g *Gateway) Start() {
 	g.t.Helper()
 	g.Launch()
-	check(g.t, pollFor(startPatience, func() error {
+	Check(g.t, pollFor(startPatience, func() error {
 		g.t.Helper()
 		if !g.Running() {
 			g.t.Fatalf("%s ended before it was ready", g.Process)

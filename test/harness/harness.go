@@ -67,7 +67,8 @@ func skipIfShort(t testing.TB) {
 	}
 }
 
-func check(t testing.TB, err error) {
+// Check ends the test if there is an error.
+func Check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
@@ -77,7 +78,7 @@ func check(t testing.TB, err error) {
 // Eventually polls until the condition returns nil, and fails the test with its last error after Patience.
 func Eventually(t testing.TB, condition func() error) {
 	t.Helper()
-	check(t, poll(condition))
+	Check(t, poll(condition))
 }
 
 // Unless returns that error if the condition does not hold, for Eventually.

@@ -40,7 +40,7 @@ func CompileJava(t testing.TB, class, source string, modules ...string) *JavaPro
 	t.Helper()
 	skipIfShort(t)
 	program, err := compileJava(class, source, modules)
-	check(t, err)
+	Check(t, err)
 	return program
 }
 
@@ -49,7 +49,7 @@ func KafkaTool(t testing.TB, class string, modules ...string) *JavaProgram {
 	t.Helper()
 	skipIfShort(t)
 	program, err := newJavaProgram(class, modules)
-	check(t, err)
+	Check(t, err)
 	return program
 }
 
@@ -68,7 +68,7 @@ func (c Connection) JavaPropertiesFile(t testing.TB) string {
 		fmt.Fprintf(&text, "%s=%s\n", key, escape.Replace(value))
 	}
 	path := filepath.Join(t.TempDir(), "client.properties")
-	check(t, os.WriteFile(path, []byte(text.String()), 0o600))
+	Check(t, os.WriteFile(path, []byte(text.String()), 0o600))
 	return path
 }
 

@@ -34,7 +34,7 @@ func StartKafka(t testing.TB, options KafkaOptions) *Kafka {
 	skipIfShort(t)
 	k := newKafka(t, options)
 	t.Cleanup(k.close)
-	check(t, k.start())
+	Check(t, k.start())
 	return k
 }
 
@@ -52,7 +52,7 @@ func SharedKafka(options KafkaOptions) func(testing.TB) *Kafka {
 			afterSuite(k.close)
 			err = k.start()
 		})
-		check(t, err)
+		Check(t, err)
 		return k
 	}
 }
@@ -108,7 +108,7 @@ func (k *Kafka) close() {
 func (k *Kafka) StopBroker(t testing.TB, id int) {
 	t.Helper()
 	k.node(t, id).stop(false)
-	check(t, k.waitSettled())
+	Check(t, k.waitSettled())
 }
 
 // KillBroker ends a broker as a crash would. The others go on listing it for some seconds.
@@ -123,19 +123,19 @@ func (k *Kafka) StartBroker(t testing.TB, ids ...int) {
 	t.Helper()
 	for _, id := range ids {
 		n := k.node(t, id)
-		check(t, n.launch(k.nodeOptions(n)))
+		Check(t, n.launch(k.nodeOptions(n)))
 	}
 	for _, id := range ids {
-		check(t, k.waitReady(k.node(t, id)))
+		Check(t, k.waitReady(k.node(t, id)))
 	}
-	check(t, k.waitSettled())
+	Check(t, k.waitSettled())
 }
 
 // AddBroker joins a new node that is only a broker.
 func (k *Kafka) AddBroker(t testing.TB, id int) {
 	t.Helper()
 	_, err := k.addNode(id, true)
-	check(t, err)
+	Check(t, err)
 	k.StartBroker(t, id)
 }
 
@@ -147,6 +147,6 @@ func (k *Kafka) RemoveBroker(t testing.TB, id int) {
 		t.Fatalf("remove broker %d: it is a controller too", id)
 	}
 	k.StopBroker(t, id)
-	check(t, k.unregister(id))
+	Check(t, k.unregister(id))
 	n.removed.Store(true)
 }

@@ -62,7 +62,7 @@ func (k *Kafka) AssertNotDialed(t testing.TB, dialed []string) {
 func (k *Kafka) Client(t testing.TB, options ...kgo.Opt) *kgo.Client {
 	t.Helper()
 	client, err := directClient(k.Addresses(), options...)
-	check(t, err)
+	Check(t, err)
 	t.Cleanup(client.Close)
 	return client
 }
@@ -84,8 +84,8 @@ func (k *Kafka) CreateTopic(t testing.TB, name string, partitions int32, replica
 	admin := k.Admin(t)
 	defer admin.Close()
 	_, err := admin.CreateTopic(t.Context(), partitions, replicas, nil, name)
-	check(t, err)
-	check(t, k.waitAll(func(metadata *kmsg.MetadataResponse) error {
+	Check(t, err)
+	Check(t, k.waitAll(func(metadata *kmsg.MetadataResponse) error {
 		if !slices.Contains(topicNames(metadata), name) {
 			return fmt.Errorf("topic %s is not listed", name)
 		}
@@ -104,7 +104,7 @@ func (k *Kafka) CreateTopic(t testing.TB, name string, partitions int32, replica
 func (k *Kafka) Topics(t testing.TB) []string {
 	t.Helper()
 	var names []string
-	check(t, k.waitAll(func(metadata *kmsg.MetadataResponse) error {
+	Check(t, k.waitAll(func(metadata *kmsg.MetadataResponse) error {
 		names = append(names, topicNames(metadata)...)
 		return nil
 	}))

@@ -51,10 +51,10 @@ func (g *Gateway) WaitForLog(parts ...string) LogLine {
 func (g *Gateway) Metric(name string, labels ...string) (sum float64, found bool) {
 	g.t.Helper()
 	text, err := g.get("/metrics")
-	check(g.t, err)
+	Check(g.t, err)
 	parser := expfmt.NewTextParser(model.LegacyValidation)
 	families, err := parser.TextToMetricFamilies(strings.NewReader(text))
-	check(g.t, err)
+	Check(g.t, err)
 	for _, series := range families[name].GetMetric() {
 		if hasLabels(series, labels) {
 			found = true

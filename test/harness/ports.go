@@ -25,7 +25,7 @@ const (
 func Ports(t testing.TB, count int) int {
 	t.Helper()
 	first, release, err := reservePorts(count)
-	check(t, err)
+	Check(t, err)
 	t.Cleanup(release)
 	return first
 }

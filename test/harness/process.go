@@ -31,7 +31,7 @@ type Process struct {
 func Start(t testing.TB, cmd *exec.Cmd) *Process {
 	t.Helper()
 	p, err := spawn(cmd)
-	check(t, err)
+	Check(t, err)
 	p.t = t
 	t.Cleanup(func() {
 		p.Kill()
@@ -125,7 +125,7 @@ func (p *Process) Running() bool {
 // Signal sends a signal to a process that must be running.
 func (p *Process) Signal(signal os.Signal) {
 	p.t.Helper()
-	check(p.t, p.cmd.Process.Signal(signal))
+	Check(p.t, p.cmd.Process.Signal(signal))
 }
 
 // Kill kills the process, if it runs, and waits for its end.

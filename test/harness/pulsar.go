@@ -48,7 +48,7 @@ func SharedPulsar() func(testing.TB) *Pulsar {
 			p = &Pulsar{CA: NewCA(t), secret: rand.Text() + rand.Text()}
 			err = p.start(p.CA.Server(t))
 		})
-		check(t, err)
+		Check(t, err)
 		return p
 	}
 }

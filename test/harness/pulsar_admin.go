@@ -45,7 +45,7 @@ func (a PulsarAdmin) Call(method, path, body string) (string, error) {
 func (a PulsarAdmin) Must(t testing.TB, method, path, body string) string {
 	t.Helper()
 	answer, err := a.Call(method, path, body)
-	check(t, err)
+	Check(t, err)
 	return answer
 }
 

@@ -48,7 +48,7 @@ func NewPulsarClient(t testing.TB, options pulsar.ClientOptions) pulsar.Client {
 		options.OperationTimeout, options.ConnectionTimeout = Patience, Patience
 	}
 	client, err := pulsar.NewClient(options)
-	check(t, err)
+	Check(t, err)
 	t.Cleanup(func() {
 		client.Close()
 		WantPulsarPeer(t, lines.String(), options.URL)
@@ -66,12 +66,12 @@ func CompilePulsarJava(t testing.TB, mainClass, folder string) *JavaProgram {
 	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Minute)
 	defer cancel()
 	lib, err := managed.ClientJars(ctx, managed.DefaultVersion, slog.Default())
-	check(t, err)
+	Check(t, err)
 	dir, err := suiteDir("java")
-	check(t, err)
-	check(t, os.WriteFile(filepath.Join(dir, "log4j2.properties"), []byte(pulsarLogging), 0o600))
+	Check(t, err)
+	Check(t, os.WriteFile(filepath.Join(dir, "log4j2.properties"), []byte(pulsarLogging), 0o600))
 	sources, err := filepath.Glob(filepath.Join(folder, "*.java"))
-	check(t, err)
+	Check(t, err)
 	program := &JavaProgram{class: mainClass, dir: dir, classPath: dir + string(os.PathListSeparator) + filepath.Join(lib, "*")}
 	flags := []string{"-J-XX:TieredStopAtLevel=1", "-proc:none", "-Xlint:all", "-Werror", "-cp", program.classPath, "-d", dir}
 	MustRun(t, exec.Command(javaTool("javac"), append(flags, sources...)...))

@@ -33,7 +33,7 @@ func RunStandalone(t testing.TB, options StandaloneOptions) *managed.Broker {
 	t.Helper()
 	skipIfShort(t)
 	port, release, err := reserveAround(options.Port, 0, 3)
-	check(t, err)
+	Check(t, err)
 	t.Cleanup(release)
 	settings := managed.Options{
 		Dir: t.TempDir(), Port: port, Logger: slog.New(slog.DiscardHandler),
@@ -44,7 +44,7 @@ func RunStandalone(t testing.TB, options StandaloneOptions) *managed.Broker {
 		settings.JVMFlags = quickJVM
 	}
 	broker, err := managed.New(settings)
-	check(t, err)
+	Check(t, err)
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan struct{})
 	var ended error

@@ -64,7 +64,7 @@ func SharedRocketMQ(options RocketMQOptions) func(testing.TB) *RocketMQ {
 		t.Helper()
 		skipIfShort(t)
 		once.Do(func() { err = r.start(r.configure(t, options), options.MasterPort) })
-		check(t, err)
+		Check(t, err)
 		return r
 	}
 }
@@ -80,13 +80,13 @@ func (r *RocketMQ) StartProxy(t testing.TB) RocketMQProxy {
 	t.Helper()
 	var settings map[string]string
 	text, err := os.ReadFile(filepath.Join(r.dir, "proxy.json"))
-	check(t, errors.Join(err, json.Unmarshal(text, &settings)))
+	Check(t, errors.Join(err, json.Unmarshal(text, &settings)))
 	port, file := Ports(t, 2), filepath.Join(t.TempDir(), "proxy.json")
 	settings["proxyName"], settings["grpcServerPort"], settings["remotingListenPort"] = Unique("proxy"), strconv.Itoa(port), strconv.Itoa(port+1)
 	text, err = json.Marshal(settings)
-	check(t, errors.Join(err, os.WriteFile(file, text, 0o600)))
+	Check(t, errors.Join(err, os.WriteFile(file, text, 0o600)))
 	jars, err := rocketMQJars(t.Context(), slog.Default())
-	check(t, err)
+	Check(t, err)
 	cmd := exec.Command(javaTool("java"), append(r.broker.RequiredJVMFlags(),
 		"-Xms1g", "-Xmx1g", "-cp", filepath.Join(jars, "*"), "org.apache.rocketmq.proxy.ProxyStartup", "-pc", file)...)
 	cmd.Dir = r.dir

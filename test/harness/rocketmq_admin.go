@@ -86,7 +86,7 @@ func RocketMQCall(address, accessKey, secretKey string, request RocketMQCommand)
 func (r *RocketMQ) Call(t testing.TB, address string, code int, fields map[string]string, body []byte) RocketMQCommand {
 	t.Helper()
 	response, err := RocketMQCall(address, r.AccessKey, r.SecretKey, RocketMQCommand{Code: code, Fields: fields, Body: body})
-	check(t, err)
+	Check(t, err)
 	return response
 }
 
@@ -153,7 +153,7 @@ func (r *RocketMQ) Topics(t testing.TB, part string) map[string]RocketMQTopic {
 				Attributes     map[string]string
 			}
 		}
-		check(t, json.Unmarshal(r.Must(t, master.Address, 21, nil, nil).Body, &all))
+		Check(t, json.Unmarshal(r.Must(t, master.Address, 21, nil, nil).Body, &all))
 		for name, config := range all.TopicConfigTable {
 			if !strings.Contains(name, part) {
 				continue
@@ -174,7 +174,7 @@ func (r *RocketMQ) Messages(t testing.TB, name string) (total int64) {
 		for queue := range count {
 			end := r.Must(t, r.Masters[i].Address, 30, map[string]string{"topic": name, "queueId": strconv.Itoa(queue)}, nil)
 			offset, err := strconv.ParseInt(end.Fields["offset"], 10, 64)
-			check(t, err)
+			Check(t, err)
 			total += offset
 		}
 	}

@@ -46,9 +46,9 @@ func MQAdmin(t testing.TB, nameServer, accessKey, secretKey string, args ...stri
 	t.Helper()
 	program := newRocketMQProgram(t, "org.apache.rocketmq.tools.command.MQAdminStartup", rocketMQJars)
 	if accessKey != "" {
-		check(t, os.Mkdir(filepath.Join(program.dir, "conf"), 0o700))
+		Check(t, os.Mkdir(filepath.Join(program.dir, "conf"), 0o700))
 		keys := fmt.Appendf(nil, "accessKey: %q\nsecretKey: %q\n", accessKey, secretKey)
-		check(t, os.WriteFile(filepath.Join(program.dir, "conf", "tools.yml"), keys, 0o600))
+		Check(t, os.WriteFile(filepath.Join(program.dir, "conf", "tools.yml"), keys, 0o600))
 	}
 	return program.Command(nameServer, args...)
 }
@@ -74,17 +74,17 @@ func newRocketMQProgram(t testing.TB, class string, jars func(context.Context, *
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Minute)
 	defer cancel()
 	lib, err := jars(ctx, slog.Default())
-	check(t, err)
+	Check(t, err)
 	dir, err := suiteDir("java")
-	check(t, err)
-	check(t, os.WriteFile(filepath.Join(dir, "logging.xml"), []byte(rocketMQLogging), 0o600))
+	Check(t, err)
+	Check(t, os.WriteFile(filepath.Join(dir, "logging.xml"), []byte(rocketMQLogging), 0o600))
 	return &RocketMQProgram{class: class, dir: dir, classPath: dir + string(os.PathListSeparator) + filepath.Join(lib, "*")}
 }
 
 func (p *RocketMQProgram) compile(t testing.TB, folder string) *RocketMQProgram {
 	t.Helper()
 	sources, err := filepath.Glob(filepath.Join(folder, "*.java"))
-	check(t, err)
+	Check(t, err)
 	flags := []string{"-J-XX:TieredStopAtLevel=1", "-proc:none", "-Xlint:all,-path,-classfile", "-Werror", "-cp", p.classPath, "-d", p.dir}
 	MustRun(t, exec.Command(javaTool("javac"), append(flags, sources...)...))
 	return p

@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"os"
 	"slices"
@@ -25,31 +24,9 @@ import (
 // forward relays a port to an address, and counts the connections.
 func forward(t testing.TB, port int, to string) *atomic.Int64 {
 	t.Helper()
-	listener, err := net.Listen("tcp", harness.Address(port))
-	check(t, err)
-	t.Cleanup(func() { listener.Close() })
-	var accepted atomic.Int64
-	go func() {
-		for {
-			near, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			accepted.Add(1)
-			far, err := net.Dial("tcp", to)
-			if err != nil {
-				near.Close()
-				continue
-			}
-			pipe := func(from, into net.Conn) {
-				_, _ = io.Copy(into, from)
-				into.Close()
-			}
-			go pipe(near, far)
-			go pipe(far, near)
-		}
-	}()
-	return &accepted
+	var relay harness.Relay
+	relay.Serve(t, harness.Address(port), to)
+	return &relay.Accepted
 }
 
 func TestCertificatesAreReloaded(t *testing.T) {

@@ -61,12 +61,7 @@ func passwords(users ...string) map[string]string {
 	return all
 }
 
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var check = harness.Check
 
 // wantError fails unless err is want, which may be nil.
 func wantError(t testing.TB, what string, err, want error) {

@@ -1,10 +1,7 @@
 package manage_test
 
 import (
-	"bytes"
 	"fmt"
-	"io"
-	"net"
 	"sync"
 	"testing"
 
@@ -15,37 +12,19 @@ import (
 // startTripwire starts a proxy to Redis that passes nothing more of a connection once that sends the text.
 func startTripwire(t *testing.T, redis, text string) (address string, tripped <-chan struct{}) {
 	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	check(t, err)
-	t.Cleanup(func() { listener.Close() })
 	signal := make(chan struct{})
 	trip := sync.OnceFunc(func() { close(signal) })
-	relay := func(client net.Conn) {
-		defer client.Close()
-		server, err := net.Dial("tcp", redis)
-		if err != nil {
-			return
+	relay := &harness.Relay{Request: func(l *harness.Link, data []byte) error {
+		if !l.Sent(text) {
+			return harness.Write(l.Server, data)
 		}
-		defer server.Close()
-		go func() { _, _ = io.Copy(client, server) }()
-		for sent, chunk := []byte{}, make([]byte, 64<<10); ; {
-			n, err := client.Read(chunk)
-			if sent = append(sent[max(0, len(sent)-len(text)):], chunk[:n]...); bytes.Contains(sent, []byte(text)) {
-				trip()
-				_, _ = io.Copy(io.Discard, client)
-				return
-			}
-			if _, _ = server.Write(chunk[:n]); err != nil {
-				return
-			}
-		}
-	}
-	go func() {
-		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
-			go relay(client)
-		}
-	}()
-	return listener.Addr().String(), signal
+		l.Dead.Store(true)
+		trip()
+		return nil
+	}}
+	address = harness.Address(harness.Ports(t, 1))
+	relay.Serve(t, address, redis)
+	return address, signal
 }
 
 // importAfterACrash kills a replica when the brokers have made an import's topics, and Redis has yet to hear of it.

@@ -48,12 +48,7 @@ func TestManage(t *testing.T) {
 	}
 }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var check = harness.Check
 
 // differs is for harness.Eventually.
 func differs[T any](what string, got, want T) error {

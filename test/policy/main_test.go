@@ -25,12 +25,7 @@ func TestMain(m *testing.M) {
 	harness.Main(m)
 }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var check = harness.Check
 
 // lacks ignores how the columns of a table are padded.
 func lacks(text string, parts ...string) error {

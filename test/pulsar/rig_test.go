@@ -114,12 +114,7 @@ func (r *rig) token(subject string, lasting time.Duration) string {
 	return harness.HMACToken(r.secret, harness.TokenClaims{Subject: subject, Expires: time.Now().Add(lasting).Unix(), Issuer: issuer, Audience: audience})
 }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var check = harness.Check
 
 func wantError(t *testing.T, err error, part string) {
 	t.Helper()

@@ -24,12 +24,7 @@ func TestMain(m *testing.M) {
 	harness.Main(m)
 }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var check = harness.Check
 
 // differs is for harness.Eventually.
 func differs[T any](what string, got, want T) error {

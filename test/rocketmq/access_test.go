@@ -220,11 +220,11 @@ func collidingRetries(u *user) {
 
 // certificateLogin signs nothing. No client library here shows a certificate, so a tunnel does.
 func certificateLogin(u *user) {
-	topic, f := u.create("kept", gateway.MessageNormal, 1), &forwarder{}
+	topic := u.create("kept", gateway.MessageNormal, 1)
 	config := &tls.Config{RootCAs: u.ca.Pool(), Certificates: []tls.Certificate{u.ca.Client(u.t, u.name).TLS}}
-	f.dial = func(network, address string) (net.Conn, error) { return tls.Dial(network, address, config) }
+	relay := &harness.Relay{Dial: func(network, address string) (net.Conn, error) { return tls.Dial(network, address, config) }}
 	tunnel := harness.Ports(u.t, 1)
-	f.relay(u.t, tunnel, u.replicas[0].ports[u.instance]+listenerPorts+3)
+	relay.Serve(u.t, harness.Address(tunnel), harness.Address(u.replicas[0].ports[u.instance]+listenerPorts+3))
 	for topic, want := range map[string]int{topic: codeSuccess, "not-" + topic: codeNoPermission} {
 		response, err := harness.RocketMQCall(harness.Address(tunnel), "", "", harness.RocketMQCommand{Code: codeSend, Fields: sendFields(topic), Body: []byte("any")})
 		check(u.t, err)

@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"encoding/hex"
 	"fmt"
-	"io"
-	"net"
 	"strings"
 	"sync"
 	"testing"
@@ -16,18 +14,26 @@ import (
 	"topicgate/test/harness"
 )
 
-// forwarder relays ports as a load balancer would, and keeps all that clients are sent.
+// forwarder relays a listener's ports as a load balancer would, and keeps all that clients are sent.
 type forwarder struct {
-	dial func(network, address string) (net.Conn, error)
+	harness.Relay
 
 	mu   sync.Mutex
 	seen bytes.Buffer
 }
 
-func (f *forwarder) Write(data []byte) (int, error) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.seen.Write(data)
+func newForwarder(t *testing.T, front, behind int) *forwarder {
+	f := &forwarder{}
+	f.Response = func(l *harness.Link, data []byte) error {
+		f.mu.Lock()
+		f.seen.Write(data)
+		f.mu.Unlock()
+		return harness.Write(l.Client, data)
+	}
+	for i := range listenerPorts {
+		f.Serve(t, harness.Address(front+i), harness.Address(behind+i))
+	}
+	return f
 }
 
 func (f *forwarder) saw(text string) bool {
@@ -36,41 +42,13 @@ func (f *forwarder) saw(text string) bool {
 	return bytes.Contains(f.seen.Bytes(), []byte(text))
 }
 
-func (f *forwarder) relay(t *testing.T, from, to int) {
-	listener, err := net.Listen("tcp", harness.Address(from))
-	check(t, err)
-	t.Cleanup(func() { listener.Close() })
-	go func() {
-		for {
-			client, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			go func() {
-				defer client.Close()
-				gate, err := f.dial("tcp", harness.Address(to))
-				if err != nil {
-					return
-				}
-				go func() {
-					defer gate.Close()
-					_, _ = io.Copy(gate, client)
-				}()
-				_, _ = io.Copy(io.MultiWriter(f, client), gate)
-			}()
-		}
-	}()
-}
-
 // TestClientsSeeOnlyTheirListener has one listener behind a forwarder, and another under a host name.
 func TestClientsSeeOnlyTheirListener(t *testing.T) {
 	t.Parallel()
-	r, f := &rig{cluster: sharedCluster(t)}, &forwarder{dial: net.Dial}
+	r := &rig{cluster: sharedCluster(t)}
 	behind := harness.Ports(t, 3*listenerPorts)
 	front, inside := behind+listenerPorts, behind+2*listenerPorts
-	for i := range listenerPorts {
-		f.relay(t, front+i, behind+i)
-	}
+	f := newForwarder(t, front, behind)
 	gate := launch(t, fmt.Sprintf(`state: {dir: state}
 instances:
   - {name: main, protocol: rocketmq, listen: %q, advertise: %q, brokerPorts: 4, logins: gateway, %s,

@@ -3,7 +3,6 @@ package rocketmq_test
 import (
 	"encoding/binary"
 	"fmt"
-	"net"
 	"os/exec"
 	"runtime"
 	"slices"
@@ -18,15 +17,13 @@ import (
 func TestGRPC(t *testing.T) {
 	t.Parallel()
 	program := harness.CompileRocketMQGRPCJava(t, "Driver", "clients/grpc")
-	driverPort, front, f := harness.Ports(t, 1), harness.Ports(t, listenerPorts), &forwarder{dial: net.Dial}
+	driverPort, front := harness.Ports(t, 1), harness.Ports(t, listenerPorts)
 	r := startRig(t, 2, map[string]string{
 		"main": fmt.Sprintf("logins: gateway, advertise: %q, autoCreate: {enabled: true, partitions: 4}", harness.Address(front)),
 		"tls":  "logins: gateway, rules: {maxDelayHours: 1}",
 		"open": "logins: none",
 	})
-	for i := range listenerPorts {
-		f.relay(t, front+i, r.replicas[0].ports["main"]+i)
-	}
+	f := newForwarder(t, front, r.replicas[0].ports["main"])
 	driver := harness.Start(t, program.Command(harness.Address(front), strconv.Itoa(driverPort)))
 	driver.WaitForLine("listening")
 	t.Cleanup(func() {

@@ -103,12 +103,7 @@ func (r *replica) awaitStatus(t *testing.T, instance, status string) {
 	})
 }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var check = harness.Check
 
 func wantError(t *testing.T, err error, part string) {
 	t.Helper()

@@ -22,12 +22,7 @@ instances:
 
 func TestMain(m *testing.M) { harness.Main(m) }
 
-func check(b *testing.B, err error) {
-	b.Helper()
-	if err != nil {
-		b.Fatal(err)
-	}
-}
+var check = harness.Check
 
 // startGateway returns a gateway with a new state, once its instance is Running.
 func startGateway(b *testing.B, broker string) (*harness.Gateway, *client.Client) {

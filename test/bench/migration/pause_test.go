@@ -35,12 +35,7 @@ instances:
 
 func TestMain(m *testing.M) { harness.Main(m) }
 
-func check(b *testing.B, err error) {
-	b.Helper()
-	if err != nil {
-		b.Fatal(err)
-	}
-}
+var check = harness.Check
 
 // startReplicas runs two, with the rest of an instance's keys. Producers use the first, and consumers the second.
 func startReplicas(b *testing.B, protocol, keys string) (addresses []string, admin *client.Client) {

@@ -27,12 +27,7 @@ instances:
 
 func TestMain(m *testing.M) { harness.Main(m) }
 
-func check(b *testing.B, err error) {
-	b.Helper()
-	if err != nil {
-		b.Fatal(err)
-	}
-}
+var check = harness.Check
 
 // fleet is three gateway processes in front of one broker, with one Redis.
 type fleet struct {

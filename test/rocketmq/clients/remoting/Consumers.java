@@ -11,6 +11,7 @@ import org.apache.rocketmq.common.consumer.ConsumeFromWhere;
 import org.apache.rocketmq.common.message.Message;
 import org.apache.rocketmq.common.message.MessageExt;
 import org.apache.rocketmq.common.message.MessageRequestMode;
+import org.apache.rocketmq.remoting.protocol.body.Connection;
 import org.apache.rocketmq.remoting.protocol.subscription.SubscriptionGroupConfig;
 import org.apache.rocketmq.tools.admin.DefaultMQAdminExt;
 import org.apache.rocketmq.tools.command.CommandUtil;
@@ -32,7 +33,12 @@ record Consumers(Clients c) {
             return null;
         });
         Clients.require(admin.queryTopicConsumeByWho(c.named("lite")).getGroupList().contains(c.named("lite")), "the group is not listed");
-        Clients.require(admin.examineConsumerConnectionInfo(c.named("lite")).getConnectionSet().size() == 1, "the consumer is not listed");
+        // A client that has just reconnected is listed twice, until the broker sees the first connection end.
+        Clients.eventually(() -> {
+            var listed = admin.examineConsumerConnectionInfo(c.named("lite")).getConnectionSet().stream().map(Connection::getClientId).toList();
+            Clients.require(listed.equals(List.of(consumer.buildMQClientId())), "the group's connections are " + listed);
+            return null;
+        });
     }
 
     void filter() throws Exception {
