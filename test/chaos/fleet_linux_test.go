@@ -121,15 +121,16 @@ func (f *fleet) awaitRunning(r *replica) {
 	})
 }
 
-// rollWithoutErrors restarts one replica after the other, which no writer may notice.
+// rollWithoutErrors restarts one replica after the other, which no writer or reader may notice.
 func (f *fleet) rollWithoutErrors() {
-	before := f.load.Check("").Failed
+	before := f.load.failures.Load()
 	for _, r := range f.replicas {
 		r.Restart()
 		f.awaitRunning(r)
 		f.load.flows(f.t)
 	}
-	if failed := f.load.Check("").Failed - before; failed > 0 {
-		f.t.Errorf("a rolling restart failed %d writes, the last with: %v", failed, *f.load.lastFailure.Load())
+	f.load.reads(f.t)
+	if failed := f.load.failures.Load() - before; failed > 0 {
+		f.t.Errorf("a rolling restart failed %d calls, the last with: %v", failed, *f.load.lastFailure.Load())
 	}
 }

@@ -111,7 +111,7 @@ func (*kafka) drive(t *testing.T, address string, l *load) {
 	}, "a", "b", "c", "d")
 	w := &transactor{address: address, topic: l.topic}
 	l.write(100*time.Millisecond, func(e ledger.Entry, done func(error)) {
-		_ = w.send(l.writing, e.Key, aborted, kgo.TryAbort) // whatever happens, it must not be read
+		l.aborted(w.send(l.writing, e.Key, aborted, kgo.TryAbort))
 		done(w.send(l.writing, e.Key, e.Value(), kgo.TryCommit))
 	}, "transactions")
 	l.closers = append(l.closers, w.close)
@@ -126,6 +126,7 @@ func readKafka(t *testing.T, address string, l *load, group string, options ...k
 	l.closing(t, consumer.Close)
 	go func() {
 		for fetches := consumer.PollFetches(context.Background()); !fetches.IsClientClosed(); fetches = consumer.PollFetches(context.Background()) {
+			fetches.EachError(func(_ string, _ int32, err error) { l.fail(fmt.Errorf("group %s: %w", group, err)) })
 			fetches.EachRecord(func(r *kgo.Record) { l.Read(group, string(r.Value)) })
 		}
 	}()

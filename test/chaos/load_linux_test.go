@@ -14,15 +14,17 @@ import (
 const (
 	liveGroup, finalGroup = "live", "final"
 	partitions            = 3
-	// aborted is the body of a message that nobody may read. The ledger takes it for a strange one.
-	aborted = "aborted"
+	// aborted is the body of a message that nobody may read. The ledger takes it for a strange one, and the gRPC driver rolls it back.
+	aborted = "rollback"
 )
 
 // load is the writers and readers of one topic.
 type load struct {
 	ledger.Ledger
-	topic       string
-	lastFailure atomic.Pointer[error]
+	topic string
+	// failures counts the errors that reached the application, and aborts counts the transactions that were given up as planned.
+	lastFailure      atomic.Pointer[error]
+	failures, aborts atomic.Int64
 
 	writing    context.Context
 	endWriting context.CancelFunc
@@ -53,12 +55,32 @@ func (l *load) write(every time.Duration, send func(entry ledger.Entry, done fun
 					if l.Sent(entry, err); err == nil {
 						count.Add(1)
 					} else {
-						l.lastFailure.Store(&err)
+						l.fail(err)
 					}
 				})
 			}
 		})
 	}
+}
+
+// abort has transactions given up, one after the other. Whatever comes of one, it must not be read.
+func (l *load) abort(transact func() error) {
+	l.writers.Go(func() {
+		for ; l.writing.Err() == nil; time.Sleep(200 * time.Millisecond) {
+			l.aborted(transact())
+		}
+	})
+}
+
+func (l *load) aborted(err error) {
+	if err == nil {
+		l.aborts.Add(1)
+	}
+}
+
+func (l *load) fail(err error) {
+	l.lastFailure.Store(&err)
+	l.failures.Add(1)
 }
 
 // flows returns once every key has had two more messages acknowledged, so that the next fault meets traffic.

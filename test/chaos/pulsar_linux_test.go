@@ -1,9 +1,12 @@
 package chaos_test
 
 import (
+	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -79,6 +82,32 @@ func (pulsar) drive(t *testing.T, address string, l *load) {
 		producer.SendAsync(context.Background(), &apache.ProducerMessage{Key: e.Key, Payload: []byte(e.Value())},
 			func(_ apache.MessageID, _ *apache.ProducerMessage, err error) { done(err) })
 	}, "a", "b", "c", "d")
+	transactPulsar(t, address, l)
+}
+
+// transactPulsar commits one key's messages, and aborts others. It takes Java's client: Go's leaves
+// the transaction out of a message's metadata, so that a broker delivers what it has aborted.
+func transactPulsar(t *testing.T, address string, l *load) {
+	cmd := harness.CompilePulsarJava(t, "Transactor", "clients").Command("pulsar://"+address, l.topic)
+	orders, err := cmd.StdinPipe()
+	check(t, err)
+	near, far, err := os.Pipe()
+	check(t, err)
+	t.Cleanup(func() { near.Close() })
+	cmd.ExtraFiles = []*os.File{far}
+	process, answers := harness.Start(t, cmd), bufio.NewReader(near)
+	far.Close()
+	l.closing(t, process.Kill)
+	process.WaitForLine("started")
+	transact := func(end, key, value string) error {
+		_, err := fmt.Fprintln(orders, end, key, value)
+		answer, failure := answers.ReadString('\n')
+		return errors.Join(err, failure, harness.Unless(answer == "ok\n", "%s: %s", end, answer))
+	}
+	l.write(100*time.Millisecond, func(e ledger.Entry, done func(error)) {
+		l.aborted(transact("abort", e.Key, aborted))
+		done(transact("commit", e.Key, e.Value()))
+	}, "transactions")
 }
 
 func (pulsar) reread(t *testing.T, address string, l *load) {
@@ -98,7 +127,12 @@ func readPulsar(t *testing.T, client apache.Client, l *load, group string) {
 	})
 	check(t, err)
 	go func() {
-		for message, err := consumer.Receive(t.Context()); err == nil; message, err = consumer.Receive(t.Context()) {
+		for {
+			message, err := consumer.Receive(t.Context())
+			if err != nil {
+				l.fail(fmt.Errorf("group %s: %w", group, err))
+				return
+			}
 			l.Read(group, string(message.Payload()))
 			_ = consumer.Ack(message) // one that is lost shows as a duplicate
 		}

@@ -20,7 +20,10 @@ import (
 	"topicgate/test/ledger"
 )
 
-type rocketMQ struct{ *harness.RocketMQ }
+type rocketMQ struct {
+	*harness.RocketMQ
+	driver *harness.GRPCDriver
+}
 
 func startRocketMQ(t *testing.T, back *network) cluster {
 	rlog.SetLogLevel("fatal")
@@ -29,24 +32,25 @@ func startRocketMQ(t *testing.T, back *network) cluster {
 	back.Serve(t, harness.Relayed(harness.Address(master)), harness.Address(master))
 	r := harness.SharedRocketMQ(harness.RocketMQOptions{Masters: 1, MasterPort: master, Properties: map[string]string{"brokerIP1": harness.RelayHost}})(t)
 	back.Serve(t, harness.Relayed(r.NameServer), r.NameServer)
-	return rocketMQ{r}
+	back.Serve(t, harness.Relayed(r.Proxy), r.Proxy)
+	return &rocketMQ{RocketMQ: r}
 }
 
-func (rocketMQ) idempotent() bool { return false }
+func (*rocketMQ) idempotent() bool { return false }
 
-func (r rocketMQ) settings() string {
-	return fmt.Sprintf("brokerPorts: %d, backend: {addresses: [%q]}", portsEach-1, harness.Relayed(r.NameServer))
+func (r *rocketMQ) settings() string {
+	return fmt.Sprintf("brokerPorts: %d, backend: {addresses: [%q], proxies: [%q]}", portsEach-1, harness.Relayed(r.NameServer), harness.Relayed(r.Proxy))
 }
 
-func (rocketMQ) topicRequest(name string) gateway.CreateRequest {
+func (*rocketMQ) topicRequest(name string) gateway.CreateRequest {
 	return gateway.CreateRequest{Name: name, Shape: gateway.Shape{Partitions: new(int64(partitions)), MessageType: new(gateway.MessagePartitionOrder)}}
 }
 
-func (r rocketMQ) topics(t *testing.T, part string) []string {
+func (r *rocketMQ) topics(t *testing.T, part string) []string {
 	return slices.Collect(maps.Keys(r.Topics(t, part)))
 }
 
-func (r rocketMQ) faults(string) []fault {
+func (r *rocketMQ) faults(string) []fault {
 	return []fault{{"the master and the name server are killed", func(f *fleet) {
 		r.Kill()
 		f.aWhile()
@@ -54,9 +58,10 @@ func (r rocketMQ) faults(string) []fault {
 }
 
 // Only sends that wait for each other keep a key's order.
-func (r rocketMQ) drive(t *testing.T, address string, l *load) {
+func (r *rocketMQ) drive(t *testing.T, address string, l *load) {
 	r.CreateTopic(t, abortsOf(l), "TRANSACTION", 1)
 	readRocketMQ(t, address, l, liveGroup)
+	r.driveGRPC(t, address, l)
 	options := func(name string) []producer.Option {
 		return []producer.Option{
 			producer.WithNameServer([]string{address}), producer.WithGroupName(name), producer.WithInstanceName(name), producer.WithQueueSelector(producer.NewHashQueueSelector()),
@@ -86,11 +91,7 @@ func (r rocketMQ) drive(t *testing.T, address string, l *load) {
 	committed := l.Next("transactions")
 	harness.Eventually(t, func() error { return transact(committed.Value()) })
 	l.Sent(committed, nil)
-	l.writers.Go(func() {
-		for ; l.writing.Err() == nil; time.Sleep(100 * time.Millisecond) {
-			_ = transact(aborted) // whatever happens, it must not be read
-		}
-	})
+	l.abort(func() error { return transact(aborted) })
 }
 
 // abortsOf names a second topic, since transactions need one of their own type.
@@ -110,8 +111,9 @@ func (b byBody) CheckLocalTransaction(message *primitive.MessageExt) primitive.L
 	return b.ExecuteLocalTransaction(&message.Message)
 }
 
-func (rocketMQ) reread(t *testing.T, address string, l *load) {
+func (r *rocketMQ) reread(t *testing.T, address string, l *load) {
 	readRocketMQ(t, address, l, finalGroup)
+	r.readGRPC(t, address, l, finalGroup)
 }
 
 func readRocketMQ(t *testing.T, address string, l *load, group string) {

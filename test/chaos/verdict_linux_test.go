@@ -15,6 +15,9 @@ func (f *fleet) judgeMessages() {
 	l := f.load
 	l.endWriting()
 	l.writers.Wait()
+	if f.t.Logf("%d transactions aborted", l.aborts.Load()); l.aborts.Load() == 0 {
+		f.t.Error("no transaction was aborted, so none could have been read")
+	}
 	f.cluster.reread(f.t, f.address, l)
 	for group, duplicatesAllowed := range map[string]bool{liveGroup: true, finalGroup: !f.cluster.idempotent()} {
 		harness.Eventually(f.t, func() error {

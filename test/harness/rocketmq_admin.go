@@ -180,3 +180,13 @@ func (r *RocketMQ) Messages(t testing.TB, name string) (total int64) {
 	}
 	return total
 }
+
+// CreateGroup creates a group that reads the first queue of a topic from its start. A new group may otherwise start at the end.
+func (r *RocketMQ) CreateGroup(t testing.TB, name, topic string, ordered bool) {
+	t.Helper()
+	const commit, createGroup = 15, 200
+	for _, master := range r.Masters {
+		r.Must(t, master.Address, createGroup, nil, fmt.Appendf(nil, `{"groupName":%q,"consumeMessageOrderly":%t}`, name, ordered))
+		r.Must(t, master.Address, commit, map[string]string{"topic": topic, "consumerGroup": name, "queueId": "0", "commitOffset": "0"}, nil)
+	}
+}

@@ -119,6 +119,6 @@ func grpcQuotas(u *grpcUser) {
 	// One message runs up a debt of minutes.
 	u.setQuota(gateway.MeasureProduceBytes, 1000)
 	second.say(topic, strings.Repeat("x", 500_000))
-	second.refused("send", grpcRequest{Topic: topic, Body: "refused"}, grpcTooMany, "(rule produce-rate)")
+	second.refused("send", grpcRequest{Topic: topic, Body: "refused"}, grpcTooMany, "(rule rate-quota)")
 	u.awaitMessages(topic, 3)
 }

@@ -1,12 +1,9 @@
 package rocketmq_test
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
 	"regexp"
 	"slices"
 	"time"
@@ -15,40 +12,17 @@ import (
 	"topicgate/test/harness"
 )
 
-// grpcRequest, grpcReply and grpcMessage mirror clients/grpc/Contract.java.
-type grpcRequest struct {
-	Client       string            `json:"client"`
-	Endpoint     string            `json:"endpoint,omitempty"`
-	Key          string            `json:"key,omitempty"`
-	Secret       string            `json:"secret,omitempty"`
-	TLS          bool              `json:"tls,omitempty"`
-	Group        string            `json:"group,omitempty"`
-	Topic        string            `json:"topic,omitempty"`
-	Tag          string            `json:"tag,omitempty"`
-	Failing      bool              `json:"failing,omitempty"`
-	Body         string            `json:"body,omitempty"`
-	MessageGroup string            `json:"messageGroup,omitempty"`
-	Properties   map[string]string `json:"properties,omitempty"`
-	Millis       int64             `json:"millis,omitempty"`
-	Transaction  string            `json:"transaction,omitempty"`
-	ID           string            `json:"id,omitempty"`
-}
-
-type grpcReply struct {
-	Error, ID, RecallHandle string
-	Messages                []grpcMessage
-}
-
-type grpcMessage struct {
-	ID, Body, Tag string
-	Properties    map[string]string
-	Attempt       int
-}
+type (
+	grpcRequest = harness.GRPCRequest
+	grpcReply   = harness.GRPCReply
+	grpcMessage = harness.GRPCMessage
+)
 
 // grpcUser is an access key whose clients live in the driver's JVM.
 type grpcUser struct {
 	*user
-	driver, endpoint string
+	driver   *harness.GRPCDriver
+	endpoint string
 }
 
 // grpcClient is one of the official client's producers or consumers.
@@ -96,15 +70,8 @@ func (c *grpcClient) do(action string, request grpcRequest) (reply grpcReply, er
 func (c *grpcClient) post(action string, request grpcRequest) (reply grpcReply, err error) {
 	c.t.Helper()
 	request.Client = c.id
-	body, err := json.Marshal(request)
+	reply, err = c.driver.Call(c.ctx, action, request)
 	check(c.t, err)
-	post, err := http.NewRequestWithContext(c.ctx, http.MethodPost, "http://"+c.driver+"/"+action, bytes.NewReader(body))
-	check(c.t, err)
-	post.Close = true
-	response, err := http.DefaultClient.Do(post)
-	check(c.t, err)
-	defer response.Body.Close()
-	check(c.t, json.NewDecoder(response.Body).Decode(&reply))
 	if reply.Error != "" {
 		err = errors.New(reply.Error)
 	}

@@ -6,7 +6,6 @@ import (
 	"os/exec"
 	"runtime"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -16,20 +15,18 @@ import (
 // TestGRPC runs the official Java client. Those of the instance "main" pass a forwarder, which sees all that they are told.
 func TestGRPC(t *testing.T) {
 	t.Parallel()
-	program := harness.CompileRocketMQGRPCJava(t, "Driver", "clients/grpc")
-	driverPort, front := harness.Ports(t, 1), harness.Ports(t, listenerPorts)
+	front := harness.Ports(t, listenerPorts)
 	r := startRig(t, 2, map[string]string{
 		"main": fmt.Sprintf("logins: gateway, advertise: %q, autoCreate: {enabled: true, partitions: 4}", harness.Address(front)),
 		"tls":  "logins: gateway, rules: {maxDelayHours: 1}",
 		"open": "logins: none",
 	})
 	f := newForwarder(t, front, r.replicas[0].ports["main"])
-	driver := harness.Start(t, program.Command(harness.Address(front), strconv.Itoa(driverPort)))
-	driver.WaitForLine("listening")
+	driver := harness.StartGRPCDriver(t, "clients/grpc", harness.Address(front))
 	t.Cleanup(func() {
 		grpcWantOnlyTheFront(t, f, front, append([]int{r.replicas[0].ports["main"]}, r.cluster.Ports...))
 		if runtime.GOOS == "linux" {
-			grpcWantNoBackendPeer(t, driver, r.cluster.Ports)
+			grpcWantNoBackendPeer(t, driver.Process, r.cluster.Ports)
 		}
 	})
 
@@ -57,7 +54,7 @@ func TestGRPC(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
-			u := &grpcUser{user: r.newUser(t, c.instance), driver: harness.Address(driverPort), endpoint: harness.Address(front)}
+			u := &grpcUser{user: r.newUser(t, c.instance), driver: driver, endpoint: harness.Address(front)}
 			if c.instance != "main" {
 				u.endpoint = u.nameServer()
 			}

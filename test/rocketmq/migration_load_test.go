@@ -143,17 +143,13 @@ func (l *load) goConsumer(topic, group string, replica int, options ...consumer.
 	check(u.t, c.Start())
 }
 
-// grpcLoad gives its group offsets first, since a new one may start at the end.
 func (m *mover) grpcLoad(program *harness.RocketMQProgram, ordered bool) (string, *load) {
 	ending, messageType, group := "unordered", gateway.MessageNormal, m.named("push")
 	if ordered {
 		ending, messageType = "fifo", gateway.MessagePartitionOrder
 	}
 	topic := m.create(ending, messageType, 2)
-	for _, master := range m.cluster.Masters {
-		m.cluster.Must(m.t, master.Address, codeCreateGroup, nil, fmt.Appendf(nil, `{"groupName":%q,"consumeMessageOrderly":%t}`, group, ordered))
-		m.cluster.Must(m.t, master.Address, codeCommit, fields{"topic": topic, "consumerGroup": group, "queueId": "0", "commitOffset": "0"}, nil)
-	}
+	m.cluster.CreateGroup(m.t, group, topic, ordered)
 	return topic, m.javaLoad(program, topic, map[string]promise{"push": {ordered: ordered}})
 }
 
