@@ -32,6 +32,7 @@ linters:
           deny:
             - {pkg: topicgate/adapters, desc: the core knows no adapter}
             - {pkg: topicgate/policies, desc: the core reaches policy through package gateway}
+            - {pkg: topicgate/quota, desc: the core reaches quotas through package gateway}
             - {pkg: topicgate/test, desc: the product does not import its tests}
             - {pkg: github.com/twmb/franz-go, desc: the core uses no broker client library}
             - {pkg: github.com/IBM/sarama, desc: the core uses no broker client library}
@@ -41,37 +42,43 @@ linters:
         policies:
           files: ["${config-path}/policies/**", "!$test"]
           list-mode: lax
-          allow: [topicgate/gateway$, topicgate/policies]
+          allow: [topicgate/gateway$, topicgate/internal/files, topicgate/policies]
           deny:
-            - {pkg: topicgate/, desc: policies imports only package gateway}
+            - {pkg: topicgate/, desc: policies imports only package gateway and internal/files}
         quota:
           files: ["${config-path}/quota/**", "!$test"]
           list-mode: lax
           allow: [topicgate/gateway$, topicgate/quota]
           deny:
             - {pkg: topicgate/, desc: quota imports only package gateway}
+        helpers:
+          files: ["${config-path}/internal/**", "!$test"]
+          list-mode: lax
+          allow: [topicgate/gateway$]
+          deny:
+            - {pkg: topicgate/, desc: a shared helper imports only package gateway}
         adapter-helpers:
           files: ["${config-path}/adapters/internal/**", "!$test"]
           list-mode: lax
-          allow: [topicgate/gateway$, topicgate/internal/capacity, topicgate/adapters/internal/]
+          allow: [topicgate/gateway$, topicgate/internal/capacity, topicgate/internal/wait, topicgate/adapters/internal/]
           deny: &outside-adapters
-            - {pkg: topicgate/, desc: "an adapter imports only package gateway, internal/capacity, adapters/internal and its own packages"}
+            - {pkg: topicgate/, desc: "an adapter imports only package gateway, internal/capacity, internal/wait, adapters/internal and its own packages"}
             - {pkg: github.com/open-policy-agent/, desc: adapters reach policy through the governor}
             - {pkg: github.com/redis/, desc: adapters reach quotas through the governor}
         adapter-kafka:
           files: ["${config-path}/adapters/kafka/**", "!$test"]
           list-mode: lax
-          allow: [topicgate/gateway$, topicgate/internal/capacity, topicgate/adapters/internal/, topicgate/adapters/kafka]
+          allow: [topicgate/gateway$, topicgate/internal/capacity, topicgate/internal/wait, topicgate/adapters/internal/, topicgate/adapters/kafka]
           deny: *outside-adapters
         adapter-pulsar:
           files: ["${config-path}/adapters/pulsar/**", "!$test"]
           list-mode: lax
-          allow: [topicgate/gateway$, topicgate/internal/capacity, topicgate/adapters/internal/, topicgate/adapters/pulsar]
+          allow: [topicgate/gateway$, topicgate/internal/capacity, topicgate/internal/wait, topicgate/adapters/internal/, topicgate/adapters/pulsar]
           deny: *outside-adapters
         adapter-rocketmq:
           files: ["${config-path}/adapters/rocketmq/**", "!$test"]
           list-mode: lax
-          allow: [topicgate/gateway$, topicgate/internal/capacity, topicgate/adapters/internal/, topicgate/adapters/rocketmq]
+          allow: [topicgate/gateway$, topicgate/internal/capacity, topicgate/internal/wait, topicgate/adapters/internal/, topicgate/adapters/rocketmq]
           deny: *outside-adapters
     errcheck:
       exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]

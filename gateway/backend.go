@@ -1,6 +1,10 @@
 package gateway
 
-import "context"
+import (
+	"context"
+	"slices"
+	"strings"
+)
 
 // BackendInfo describes the brokers behind an instance.
 type BackendInfo struct {
@@ -60,6 +64,11 @@ type Broker struct {
 	Backend string `json:"backend"`
 	// Slot is a small number that is the same on every replica and after a restart.
 	Slot int `json:"slot"`
+}
+
+// BackendKey is the Backend of the brokers that these configured addresses lead to. It is stored, so it must not change.
+func BackendKey(addresses []string) string {
+	return strings.Join(slices.Sorted(slices.Values(addresses)), ",")
 }
 
 // Companion names the subscription that a retry or dead-letter topic serves.
@@ -136,4 +145,10 @@ type DiskKeeper interface {
 	// whose cleanup is delete alone. It never picks from the broker's own topics.
 	Oldest(ctx context.Context, disk Disk, bytes int64) ([]Removal, error)
 	Remove(ctx context.Context, removal Removal) error
+}
+
+// BatchReporter is what a BatchCreator adds when its brokers' answer describes the new topics.
+type BatchReporter interface {
+	// CreateAndReportTopics is CreateTopics, and also returns each new topic, or nil where the answer says too little.
+	CreateAndReportTopics(ctx context.Context, topics []BackendTopic) ([]*BackendTopic, []error)
 }

@@ -10,13 +10,32 @@ import (
 // ErrLoginFailed is all that a client learns of a failed login. The audit log has the reason.
 var ErrLoginFailed = errors.New("authentication failed: invalid credentials")
 
+// The SASL mechanisms.
+const (
+	MechanismPlain       = "PLAIN"
+	MechanismSCRAMSHA256 = "SCRAM-SHA-256"
+	MechanismSCRAMSHA512 = "SCRAM-SHA-512"
+	MechanismOAuthBearer = "OAUTHBEARER"
+)
+
 // Login is a successful proof of identity.
 type Login struct {
-	Principal Principal
+	Principal Principal `json:"principal"`
 	// Expires is when the proof runs out. The zero time is never.
-	Expires time.Time
+	Expires time.Time `json:"expires"`
 	// Stamp ties the login to the credentials that it used. Only its Authenticator reads it.
-	Stamp string
+	Stamp string `json:"stamp"`
+}
+
+// Expired reports whether the proof has run out.
+func (l Login) Expired() bool { return !l.Expires.IsZero() && time.Now().After(l.Expires) }
+
+// RefusedLogin is the event for a login that an adapter refuses by itself. The user is the name that was claimed, if any.
+func RefusedLogin(instance string, caller Caller, user string, reason error) Event {
+	return Event{
+		Instance: instance, Caller: caller, Action: "login", Resource: Resource{Type: ResourceUser, Name: user},
+		Refusal: Refuse(CauseNotAuthorized, "login", "%v", reason),
+	}
 }
 
 // Exchange is the server's side of a login with several steps.

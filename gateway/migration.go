@@ -35,9 +35,9 @@ const (
 	StageFinished Stage = "finished"
 )
 
-// Fenced reports whether writes or groups wait at this stage.
+// Fenced reports whether writes or groups wait at this stage. They do at one that a later release has added.
 func (s Stage) Fenced() bool {
-	return s == StageFencing || s == StageDraining || s == StageHandover || s == StageAborting
+	return !s.AtRest() && s != StageProvisioning && s != StageQueued && s != StageSettling
 }
 
 // AtRest reports whether a migration stays at this stage until it is told otherwise.

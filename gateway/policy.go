@@ -1,9 +1,20 @@
 package gateway
 
-import "context"
+import (
+	"context"
+	"fmt"
+)
 
 // InputVersion is the version of Input. Fields are only ever added within a version.
 const InputVersion = 1
+
+// CheckVersion refuses an input that a later release has logged, which this one would misread.
+func (i *Input) CheckVersion() error {
+	if i.Version > InputVersion {
+		return fmt.Errorf("the input has version %d and this release reads version %d; upgrade", i.Version, InputVersion)
+	}
+	return nil
+}
 
 // Input is the document that a policy judges.
 type Input struct {

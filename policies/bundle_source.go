@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"net/http"
 	"net/url"
@@ -13,6 +12,8 @@ import (
 	"path/filepath"
 	"sync/atomic"
 	"time"
+
+	"topicgate/internal/files"
 )
 
 // firstFetchWithin keeps a server that hangs from holding up a start for long.
@@ -119,7 +120,7 @@ func (s *BundleSource) refresh(ctx context.Context, within time.Duration, vet Ve
 	s.etag = etag
 	s.status.Store(&BundleStatus{ConfirmedAt: time.Now().UTC()})
 	if fresh {
-		if err := s.keep(archive); err != nil {
+		if err := files.Keep(s.keptPath(), archive); err != nil {
 			s.options.Logger.Warn("the policy bundle cannot be kept for a start without its server", "error", err)
 		}
 	}
@@ -169,11 +170,8 @@ func (s *BundleSource) download(ctx context.Context, within time.Duration) (arch
 	if response.StatusCode != http.StatusOK {
 		return nil, "", fmt.Errorf("fetch the bundle: the server answered with status %d", response.StatusCode)
 	}
-	if archive, err = io.ReadAll(io.LimitReader(response.Body, maxArchiveBytes+1)); err != nil {
+	if archive, err = files.ReadAtMost(response.Body, "it", maxArchiveBytes); err != nil {
 		return nil, "", fmt.Errorf("fetch the bundle: %w", err)
-	}
-	if len(archive) > maxArchiveBytes {
-		return nil, "", fmt.Errorf("the bundle is larger than %d MiB", maxArchiveBytes>>20)
 	}
 	return archive, response.Header.Get("ETag"), nil
 }
@@ -182,20 +180,4 @@ func (s *BundleSource) download(ctx context.Context, within time.Duration) (arch
 func (s *BundleSource) keptPath() string {
 	sum := sha256.Sum256([]byte(s.options.URL))
 	return filepath.Join(s.options.Dir, fmt.Sprintf("bundle-%x.tar.gz", sum[:6]))
-}
-
-func (s *BundleSource) keep(archive []byte) error {
-	if err := os.MkdirAll(s.options.Dir, 0o700); err != nil {
-		return err
-	}
-	next, err := os.CreateTemp(s.options.Dir, ".bundle-*")
-	if err != nil {
-		return err
-	}
-	defer func() { _ = os.Remove(next.Name()) }()
-	_, err = next.Write(archive)
-	if err := errors.Join(err, next.Sync(), next.Close()); err != nil {
-		return err
-	}
-	return os.Rename(next.Name(), s.keptPath())
 }

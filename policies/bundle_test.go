@@ -162,3 +162,23 @@ func FuzzReadBundle(f *testing.F) {
 		}
 	})
 }
+
+// FuzzArchive varies the tar inside the gzip, whose checksum would stop nearly any other change.
+func FuzzArchive(f *testing.F) {
+	unpacked, err := gzip.NewReader(bytes.NewReader(archiveOf(f, map[string]string{"a.rego": fromData, "x/data.yaml": "a: [1]"})))
+	if err != nil {
+		f.Fatal(err)
+	}
+	seed, _ := io.ReadAll(unpacked)
+	f.Add(seed)
+	packer, _ := gzip.NewWriterLevel(nil, gzip.NoCompression)
+	f.Fuzz(func(t *testing.T, entries []byte) {
+		var archive bytes.Buffer
+		packer.Reset(&archive)
+		_, _ = packer.Write(entries)
+		_ = packer.Close() // a buffer takes anything
+		if content, err := readBundle(archive.Bytes(), nil); err == nil && (len(content.files) == 0 || len(content.files) > maxFiles) {
+			t.Errorf("the bundle has %d files", len(content.files))
+		}
+	})
+}

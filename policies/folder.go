@@ -4,11 +4,12 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"path"
 	"path/filepath"
 	"strings"
+
+	"topicgate/internal/files"
 )
 
 // The limits of a policy folder.
@@ -126,11 +127,7 @@ func readAtMost(fsys fs.FS, name string, limit int) ([]byte, error) {
 		return nil, err
 	}
 	defer func() { _ = opened.Close() }()
-	text, err := io.ReadAll(io.LimitReader(opened, int64(limit)+1))
-	if err == nil && len(text) > limit {
-		err = fmt.Errorf("larger than %d MiB", limit>>20)
-	}
-	return text, err
+	return files.ReadAtMost(opened, "it", int64(limit))
 }
 
 func (r *folderReader) shown(name string) string {

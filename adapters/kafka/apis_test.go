@@ -17,6 +17,7 @@ import (
 	"topicgate/adapters/internal/ending"
 	"topicgate/adapters/kafka/internal/kafkatest"
 	"topicgate/adapters/kafka/internal/wire"
+	"topicgate/gateway"
 )
 
 // openRows are forwarded for anybody: they name no resource, or their response is filtered.
@@ -32,7 +33,7 @@ func TestEveryRowRefusesAnOutsiderAtEveryVersion(t *testing.T) {
 			if name == "by a custom rule" {
 				c.id = "outsider"
 			} else {
-				c.call(&kmsg.SASLHandshakeRequest{Version: 1, Mechanism: mechanismPlain})
+				c.call(&kmsg.SASLHandshakeRequest{Version: 1, Mechanism: gateway.MechanismPlain})
 				c.call(&kmsg.SASLAuthenticateRequest{SASLAuthBytes: []byte("\x00eve\x00password")})
 			}
 			for _, request := range r.everyRequest() {
@@ -120,7 +121,7 @@ func TestNoResponseNamesABrokersAddress(t *testing.T) {
 		return nil
 	})
 	brokerPort = int64(broker.address.Port)
-	r := newRig(t, broker.address.String(), func(r *rig) { r.brokers.endpoints[0].publicHost = "gateway.example" })
+	r := newRig(t, broker.address.String(), func(r *rig) { r.brokers.endpoints[0].PublicHost = "gateway.example" })
 	c, rewritten := dialPort(t, r.port), map[int16]bool{}
 	for _, request := range r.everyRequest() {
 		if !names(withAddresses(request), inside) {

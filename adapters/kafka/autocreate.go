@@ -9,9 +9,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"topicgate/adapters/internal/work"
 	"topicgate/adapters/kafka/internal/cluster"
 	"topicgate/gateway"
+	"topicgate/internal/wait"
 )
 
 // leftToBroker stands in for an error code where, in observe mode, the broker is to answer the request as it came.
@@ -61,7 +61,7 @@ func (c *conn) provide(version int16, withOperations bool, response *kmsg.Metada
 				delete(ready, name)
 			}
 		}
-		if len(ready) == 0 || !work.Sleep(ctx, pause) {
+		if len(ready) == 0 || !wait.Sleep(ctx, pause) {
 			break
 		}
 	}

@@ -68,9 +68,7 @@ func concurrently[Result any](ctx context.Context, c *conn, n int, late Result, 
 			done, job := outcome{index: next, result: late}, prepare(next)
 			next, running = next+1, running+1
 			c.server.running.Go(func() {
-				if err := ending.Guarded(func() error { done.result = job(); return nil }); err != nil {
-					c.fail(err)
-				}
+				ending.Guard(func() { done.result = job() }, c.fail)
 				<-c.server.creations
 				finished <- done
 			})

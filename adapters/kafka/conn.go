@@ -67,10 +67,6 @@ type conn struct {
 
 // serve runs one client connection to its end.
 func (s *Server) serve(client *socket.Conn, from *endpoint, slot int) {
-	s.metrics.Connections.Inc()
-	defer s.metrics.Connections.Dec()
-	defer client.Close()
-
 	c := &conn{server: s, endpoint: from, socket: client, node: anyBroker, side: s.home}
 	c.ctx, c.fail = context.WithCancelCause(context.Background())
 	defer c.fail(nil)
@@ -238,7 +234,7 @@ func (c *conn) hangUp() {
 	}
 	limit := time.AfterFunc(c.server.limits.farewell, func() { c.fail(ending.ErrShutdown) })
 	defer limit.Stop()
-	if c.drain() == nil && c.upstream.closeWrite() == nil {
+	if c.drain() == nil && socket.CloseWrite(c.upstream.conn) == nil {
 		<-c.upstream.done
 	}
 	c.fail(nil)

@@ -64,11 +64,9 @@ func (d *directory) open(ctx context.Context) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for _, e := range d.endpoints {
-		socket, err := e.bind(anyBroker)
-		if err != nil {
+		if err := d.server.listen(e, anyBroker); err != nil {
 			return err
 		}
-		d.server.accept(socket, e, anyBroker)
 	}
 	return d.adopt(known)
 }
@@ -78,9 +76,7 @@ func (d *directory) close() {
 	defer d.mu.Unlock()
 	d.closed = true
 	for _, e := range d.endpoints {
-		for _, socket := range e.sockets {
-			socket.Close()
-		}
+		e.Close()
 	}
 }
 
@@ -169,13 +165,11 @@ func (d *directory) adopt(known []gateway.Broker) (err error) {
 			d.addresses[int32(node)] = broker.Address
 		}
 		for _, e := range d.endpoints {
-			if e.byName() || e.sockets[broker.Slot] != nil {
+			if e.byName() || e.bound(broker.Slot) {
 				continue
 			}
-			if socket, bindErr := e.bind(broker.Slot); bindErr != nil {
+			if bindErr := d.server.listen(e, broker.Slot); bindErr != nil {
 				err = errors.Join(err, fmt.Errorf("port for broker %d: %w", node, bindErr))
-			} else {
-				d.server.accept(socket, e, broker.Slot)
 			}
 		}
 	}

@@ -34,7 +34,7 @@ func (d *directory) unreachable(at *side) (nodes []int32) {
 	defer d.mu.RUnlock()
 	for node := range d.live[at] {
 		slot, ok := d.slots[node]
-		if !ok || d.owner(node) != at || slices.ContainsFunc(d.endpoints, func(e *endpoint) bool { return !e.byName() && e.sockets[slot] == nil }) {
+		if !ok || d.owner(node) != at || slices.ContainsFunc(d.endpoints, func(e *endpoint) bool { return !e.byName() && !e.bound(slot) }) {
 			nodes = append(nodes, node-at.offset)
 		}
 	}

@@ -1,10 +1,11 @@
 package kafka
 
 import (
-	"fmt"
 	"net"
 	"strconv"
 	"strings"
+
+	"topicgate/adapters/internal/listen"
 )
 
 // anyBroker stands for a slot or a node id on a connection that only bootstraps.
@@ -15,33 +16,17 @@ const brokerPlaceholder = "{broker}"
 // endpoint is a listener with its addresses taken apart.
 type endpoint struct {
 	Listener
-	bindHost, publicHost string
-	bindPort, publicPort int
-	// sockets are the bound ports by slot. The directory's lock guards them.
-	sockets map[int]*net.TCPListener
+	// The directory's lock guards the ports.
+	listen.Ports
 }
 
 func newEndpoint(listener Listener) (*endpoint, error) {
-	e := &endpoint{Listener: listener, sockets: map[int]*net.TCPListener{}}
-	var err error
-	if e.bindHost, e.bindPort, err = splitAddress(listener.Listen); err != nil {
-		return nil, err
-	}
-	e.publicHost, e.publicPort, err = splitAddress(listener.Advertise)
-	return e, err
+	ports, err := listen.NewPorts(listener.Listen, listener.Advertise)
+	return &endpoint{listener, ports}, err
 }
 
-func splitAddress(address string) (string, int, error) {
-	host, port, err := net.SplitHostPort(address)
-	if err != nil {
-		return "", 0, err
-	}
-	number, err := strconv.Atoi(port)
-	if err != nil {
-		return "", 0, fmt.Errorf("address %s: the port is not a number", address)
-	}
-	return host, number, nil
-}
+// portOffset returns how far after the listener's port a slot's is. That of anyBroker is the listener's own.
+func portOffset(slot int) int { return slot + 1 }
 
 func hostPort(host string, port int32) string {
 	return net.JoinHostPort(host, strconv.Itoa(int(port)))
@@ -49,25 +34,14 @@ func hostPort(host string, port int32) string {
 
 func (e *endpoint) byName() bool { return e.BrokerHosts != "" }
 
-// bind opens the port of a slot. That of anyBroker is the listener's own.
-func (e *endpoint) bind(slot int) (*net.TCPListener, error) {
-	address, err := net.ResolveTCPAddr("tcp", hostPort(e.bindHost, int32(e.bindPort+1+slot)))
-	if err != nil {
-		return nil, err
-	}
-	socket, err := net.ListenTCP("tcp", address)
-	if err == nil {
-		e.sockets[slot] = socket
-	}
-	return socket, err
-}
+func (e *endpoint) bound(slot int) bool { return e.Open[portOffset(slot)] != nil }
 
 // advertised returns where clients of this listener find a broker.
 func (e *endpoint) advertised(node int32, slot int) (host string, port int32, ok bool) {
 	if e.byName() {
-		return strings.Replace(e.BrokerHosts, brokerPlaceholder, strconv.Itoa(int(node)), 1), int32(e.publicPort), true
+		return strings.Replace(e.BrokerHosts, brokerPlaceholder, strconv.Itoa(int(node)), 1), int32(e.PublicPort), true
 	}
-	return e.publicHost, int32(e.publicPort + 1 + slot), e.sockets[slot] != nil
+	return e.PublicHost, int32(e.PublicPort + portOffset(slot)), e.bound(slot)
 }
 
 // nodeOf returns the broker that a TLS server name stands for, or anyBroker.

@@ -13,8 +13,8 @@ import (
 
 	"topicgate/adapters/internal/ending"
 	"topicgate/adapters/internal/stream"
-	"topicgate/adapters/internal/work"
 	"topicgate/gateway"
+	"topicgate/internal/wait"
 )
 
 // loginState follows a client through SASL, the first time and every later one.
@@ -167,7 +167,7 @@ func (c *conn) step(message []byte) ([]byte, error) {
 	}
 	if refused, ok := errors.AsType[*refusedLogin](err); ok {
 		c.auditLogin(refused.name, err)
-		work.Sleep(c.ctx, refusalDelay)
+		wait.Sleep(c.ctx, refusalDelay)
 	}
 	if err != nil || login == nil {
 		return reply, err

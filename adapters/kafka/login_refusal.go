@@ -25,14 +25,9 @@ func (c *conn) auditLogin(claimed string, reason error) {
 	principal := gateway.Principal{Name: fmt.Sprintf("%.200s", claimed), Groups: []string{}, Method: gateway.LoginPassword}
 	if c.server.options.Logins == gateway.LoginsPassthrough {
 		principal.Method = gateway.LoginPassthrough
-	} else if c.login.mechanism == mechanismOAuth {
+	} else if c.login.mechanism == gateway.MechanismOAuthBearer {
 		principal.Method = gateway.LoginToken
 	}
-	c.server.options.Auditor.Audit(gateway.Event{
-		Instance: c.server.options.Instance,
-		Action:   "login",
-		Resource: gateway.Resource{Type: gateway.ResourceUser, Name: principal.Name},
-		Caller:   gateway.Caller{Principal: principal, Client: c.session.client, Origin: gateway.OriginClient},
-		Refusal:  gateway.Refuse(gateway.CauseNotAuthorized, "login", "%v", reason),
-	})
+	caller := gateway.Caller{Principal: principal, Client: c.session.client, Origin: gateway.OriginClient}
+	c.server.options.Auditor.Audit(gateway.RefusedLogin(c.server.options.Instance, caller, principal.Name, reason))
 }

@@ -8,13 +8,6 @@ import (
 	"topicgate/gateway"
 )
 
-const (
-	mechanismPlain    = "PLAIN"
-	mechanismSCRAM256 = "SCRAM-SHA-256"
-	mechanismSCRAM512 = "SCRAM-SHA-512"
-	mechanismOAuth    = "OAUTHBEARER"
-)
-
 var errOtherIdentity = errors.New("authentication failed: the authorization id is not the user's own")
 
 // oneStep is a mechanism whose first message says everything.
@@ -30,7 +23,7 @@ func (check oneStep) Step(ctx context.Context, message []byte) ([]byte, *gateway
 
 func newExchange(auth gateway.Authenticator, client gateway.Client, mechanism string) (gateway.Exchange, error) {
 	switch mechanism {
-	case mechanismPlain:
+	case gateway.MechanismPlain:
 		return oneStep(func(ctx context.Context, message string) (gateway.Login, error) {
 			user, password, err := parsePlain(message)
 			if err != nil {
@@ -38,7 +31,7 @@ func newExchange(auth gateway.Authenticator, client gateway.Client, mechanism st
 			}
 			return auth.Password(ctx, client, user, password)
 		}), nil
-	case mechanismOAuth:
+	case gateway.MechanismOAuthBearer:
 		return oneStep(func(ctx context.Context, message string) (gateway.Login, error) {
 			actAs, token, err := parseBearer(message)
 			if err != nil {

@@ -146,7 +146,7 @@ func (c *conn) attach(key memberKey) *member {
 		c.members = map[memberKey]*member{}
 	}
 	if c.members[key] = held; c.sweeper == nil {
-		c.sweeper = time.AfterFunc(c.server.limits.memberIdle, c.sweep)
+		c.sweeper = time.AfterFunc(c.server.limits.memberIdle, func() { ending.Guard(c.sweep, c.fail) })
 	}
 	return held
 }

@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"topicgate/gateway"
 )
 
 func FuzzLoginMessages(f *testing.F) {
@@ -28,8 +30,8 @@ func FuzzLoginMessages(f *testing.F) {
 		if _, token, err := parseBearer(message); err == nil && (token == "" || !strings.Contains(message, token) || strings.Count(message, "\x01auth=") != 1) {
 			t.Errorf("OAUTHBEARER gives %q", token)
 		}
-		for _, mechanism := range []string{mechanismPlain, mechanismOAuth, mechanismSCRAM256} {
-			if name, err := claimedName(mechanism, message); err == nil && name == "" && mechanism != mechanismSCRAM256 {
+		for _, mechanism := range []string{gateway.MechanismPlain, gateway.MechanismOAuthBearer, gateway.MechanismSCRAMSHA256} {
+			if name, err := claimedName(mechanism, message); err == nil && name == "" && mechanism != gateway.MechanismSCRAMSHA256 {
 				t.Errorf("%s claims an empty name", mechanism)
 			}
 		}

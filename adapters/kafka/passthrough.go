@@ -66,7 +66,7 @@ func (p *passthrough) Step(_ context.Context, message []byte) ([]byte, *gateway.
 		return nil, nil, reason
 	case !p.accepted(answer.SASLAuthBytes):
 		// The client may well leave without asking for the error.
-		if p.mechanism == mechanismOAuth && !p.audited {
+		if p.mechanism == gateway.MechanismOAuthBearer && !p.audited {
 			p.conn.auditLogin(p.claimed, fmt.Errorf("the broker refused the token: %.200s", answer.SASLAuthBytes))
 			p.audited = true
 		}
@@ -82,9 +82,9 @@ func (p *passthrough) Step(_ context.Context, message []byte) ([]byte, *gateway.
 // accepted reports whether a reply without an error ends the exchange, which the protocol does not say.
 func (p *passthrough) accepted(reply []byte) bool {
 	switch p.mechanism {
-	case mechanismPlain:
+	case gateway.MechanismPlain:
 		return p.steps == 1
-	case mechanismOAuth:
+	case gateway.MechanismOAuthBearer:
 		// A refused token is answered with a description, and only the next message with an error.
 		return p.steps == 1 && len(reply) == 0
 	}
@@ -107,10 +107,10 @@ func (c *conn) learnBrokers() error {
 // claimedName returns the principal that the broker will assume if the login succeeds.
 func claimedName(mechanism, first string) (string, error) {
 	switch mechanism {
-	case mechanismPlain:
+	case gateway.MechanismPlain:
 		user, _, err := parsePlain(first)
 		return user, err
-	case mechanismOAuth:
+	case gateway.MechanismOAuthBearer:
 		_, token, err := parseBearer(first)
 		if err != nil {
 			return "", err

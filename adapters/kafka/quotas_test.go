@@ -261,7 +261,7 @@ func TestAConnectionCountsFromItsLogin(t *testing.T) {
 	login := &kmsg.SASLAuthenticateRequest{Version: 1, SASLAuthBytes: []byte("\x00alice\x00password")}
 	greet := func() *rawClient {
 		c := dialPort(t, r.port)
-		c.call(&kmsg.SASLHandshakeRequest{Version: 1, Mechanism: mechanismPlain})
+		c.call(&kmsg.SASLHandshakeRequest{Version: 1, Mechanism: gateway.MechanismPlain})
 		return c
 	}
 	first, second := greet(), greet()
@@ -271,7 +271,7 @@ func TestAConnectionCountsFromItsLogin(t *testing.T) {
 	r.quotas.Crowded.Store(true)
 	second.send(login)
 	second.expectClose()
-	first.call(&kmsg.SASLHandshakeRequest{Version: 1, Mechanism: mechanismPlain})
+	first.call(&kmsg.SASLHandshakeRequest{Version: 1, Mechanism: gateway.MechanismPlain})
 	first.call(login)
 	first.conn.Close()
 	eventually(t, "both have ended", func() bool { return r.closed(ending.Quota) == 1 && r.quotas.Connections.Load() == 0 })

@@ -3,7 +3,6 @@ package kafka
 import (
 	"context"
 	"fmt"
-	"net"
 	"sync"
 	"sync/atomic"
 
@@ -107,11 +106,12 @@ func (s *Server) noAccount() bool {
 	return s.options.Logins == gateway.LoginsPassthrough && s.options.Backend.Login == nil
 }
 
-// accept serves one port: a listener's own when slot is anyBroker, else a broker's.
-func (s *Server) accept(port *net.TCPListener, from *endpoint, slot int) {
-	s.running.Go(func() {
-		listen.Accept(port, s.options.Gate, s.options.Logger, func(client *socket.Conn) {
-			s.running.Go(func() { s.serve(client, from, slot) })
-		})
-	})
+// listen serves one port: a listener's own when slot is anyBroker, else a broker's.
+func (s *Server) listen(from *endpoint, slot int) error {
+	port, err := from.Bind(portOffset(slot))
+	if err == nil {
+		host := listen.Host{Running: &s.running, Gate: s.options.Gate, Logger: s.options.Logger, Metrics: s.metrics}
+		host.Serve(port, func(client *socket.Conn) { s.serve(client, from, slot) })
+	}
+	return err
 }

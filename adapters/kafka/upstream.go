@@ -2,7 +2,6 @@ package kafka
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"time"
@@ -32,13 +31,6 @@ type upstream struct {
 	renewAt time.Time
 	// versions is what this broker offers, once something has needed to know.
 	versions *kmsg.ApiVersionsResponse
-}
-
-func (u *upstream) closeWrite() error {
-	if half, ok := u.conn.(interface{ CloseWrite() error }); ok {
-		return half.CloseWrite()
-	}
-	return errors.ErrUnsupported
 }
 
 // pending is a request that the broker has yet to answer.

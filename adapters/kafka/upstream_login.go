@@ -13,6 +13,7 @@ import (
 
 	"topicgate/adapters/internal/ending"
 	"topicgate/adapters/kafka/internal/cluster"
+	"topicgate/gateway"
 )
 
 // A broker refuses a login that comes within a second of the last.
@@ -23,13 +24,13 @@ func backendMechanism(login *BackendLogin) (sasl.Mechanism, error) {
 		return nil, nil
 	}
 	switch login.Mechanism {
-	case mechanismPlain:
+	case gateway.MechanismPlain:
 		return plain.Auth{User: login.User, Pass: login.Password}.AsMechanism(), nil
-	case mechanismSCRAM256:
+	case gateway.MechanismSCRAMSHA256:
 		return scram.Auth{User: login.User, Pass: login.Password}.AsSha256Mechanism(), nil
-	case mechanismSCRAM512:
+	case gateway.MechanismSCRAMSHA512:
 		return scram.Auth{User: login.User, Pass: login.Password}.AsSha512Mechanism(), nil
-	case mechanismOAuth:
+	case gateway.MechanismOAuthBearer:
 		return oauth.Oauth(func(ctx context.Context) (oauth.Auth, error) {
 			token, err := login.Token(ctx)
 			return oauth.Auth{Token: token}, err

@@ -12,6 +12,7 @@ import (
 	"topicgate/adapters/internal/work"
 	"topicgate/adapters/pulsar/internal/wire"
 	"topicgate/gateway"
+	"topicgate/internal/wait"
 )
 
 // conn is one client connection with its broker connection.
@@ -57,10 +58,6 @@ type conn struct {
 
 // serve runs one client connection to its end.
 func (s *Server) serve(client *socket.Conn, from Listener) {
-	s.metrics.Connections.Inc()
-	defer s.metrics.Connections.Dec()
-	defer client.Close()
-
 	c := &conn{server: s, socket: client, lastID: firstOwnID}
 	c.ctx, c.fail = context.WithCancelCause(context.Background())
 	defer c.fail(nil)
@@ -113,12 +110,12 @@ func (c *conn) hangUp() {
 	limit := time.AfterFunc(c.server.limits.farewell, func() { c.fail(ending.ErrShutdown) })
 	defer limit.Stop()
 	if c.flushQueued() == nil && c.broker.flush() == nil {
-		for c.unreceipted.Load() > 0 && work.Sleep(c.ctx, 10*time.Millisecond) {
+		for c.unreceipted.Load() > 0 && wait.Sleep(c.ctx, 10*time.Millisecond) {
 			continue
 		}
 		// Closing with responses unread would reset the connection, and the broker would lose the last acknowledgements.
 		for _, up := range append(c.extraUpstreams(), c.broker) {
-			if half, ok := up.conn.(interface{ CloseWrite() error }); ok && half.CloseWrite() == nil {
+			if socket.CloseWrite(up.conn) == nil {
 				select {
 				case <-up.gone:
 				case <-c.ctx.Done():

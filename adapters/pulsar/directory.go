@@ -12,8 +12,8 @@ import (
 	"sync"
 	"time"
 
-	"topicgate/adapters/internal/work"
 	"topicgate/gateway"
+	"topicgate/internal/wait"
 )
 
 const (
@@ -124,7 +124,7 @@ func (d *directory) candidates(ctx context.Context, logical string) (*side, []st
 		if side, address := d.at(ctx, slot); side != nil {
 			return side, []string{address}, nil
 		}
-		if !work.Sleep(ctx, 50*time.Millisecond) {
+		if !wait.Sleep(ctx, 50*time.Millisecond) {
 			break
 		}
 	}

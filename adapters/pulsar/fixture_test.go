@@ -14,9 +14,7 @@ import (
 	"go.uber.org/goleak"
 
 	"topicgate/adapters/internal/ending"
-	"topicgate/adapters/internal/listen"
 	"topicgate/adapters/internal/quotatest"
-	"topicgate/adapters/internal/socket"
 	"topicgate/gateway"
 	"topicgate/gateway/audit"
 	"topicgate/gateway/catalog"
@@ -108,6 +106,8 @@ type rig struct {
 	registry *prometheus.Registry
 	address  string
 	shutDown func()
+	// panics is how many the test plans.
+	panics int
 }
 
 func newRig(tb testing.TB, setups ...func(*rig)) *rig {
@@ -141,18 +141,14 @@ func newRig(tb testing.TB, setups ...func(*rig)) *rig {
 	port, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	must(tb, err)
 	r.address = port.Addr().String()
-	r.server.running.Go(func() {
-		listen.Accept(port, nil, logger, func(client *socket.Conn) {
-			r.server.running.Go(func() { r.server.serve(client, Listener{Name: "test"}) })
-		})
-	})
+	r.server.accept(port, Listener{Name: "test"})
 	var running sync.WaitGroup
 	running.Go(func() { r.rules.Run(tb.Context()) })
 	r.shutDown = sync.OnceFunc(func() { port.Close(); r.server.Close() })
 	tb.Cleanup(func() {
 		running.Wait()
 		r.shutDown()
-		if producers, consumers := r.counted(); producers+consumers+r.closed(ending.Panic) != 0 {
+		if producers, consumers := r.counted(); producers+consumers != 0 || r.closed(ending.Panic) != r.panics {
 			tb.Errorf("%d producers and %d consumers are still counted, after %d panics", producers, consumers, r.closed(ending.Panic))
 		}
 	})

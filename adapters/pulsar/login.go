@@ -70,10 +70,7 @@ func (c *conn) authenticate(who *session, method, data string) (gateway.Login, e
 		return auth.Certificate(c.ctx, client, who.certificate)
 	}
 	err := fmt.Errorf("this instance needs a login by token, basic, or a client certificate, and the client offered %.40q", method)
-	c.server.options.Auditor.Audit(gateway.Event{
-		Instance: c.server.options.Instance, Caller: who.caller, Action: "login",
-		Resource: gateway.Resource{Type: gateway.ResourceUser}, Refusal: gateway.Refuse(gateway.CauseNotAuthorized, "login", "%v", err),
-	})
+	c.server.options.Auditor.Audit(gateway.RefusedLogin(c.server.options.Instance, who.caller, "", err))
 	return gateway.Login{}, err
 }
 

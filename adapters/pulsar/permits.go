@@ -4,6 +4,7 @@ import (
 	"math"
 	"time"
 
+	"topicgate/adapters/internal/ending"
 	"topicgate/adapters/internal/traffic"
 	"topicgate/adapters/pulsar/internal/wire"
 )
@@ -86,7 +87,7 @@ func (c *conn) wake(m *member) {
 	if wait := time.Until(m.resume); m.waker != nil {
 		m.waker.Reset(wait)
 	} else {
-		m.waker = time.AfterFunc(wait, func() { c.grant(m) })
+		m.waker = time.AfterFunc(wait, func() { ending.Guard(func() { c.grant(m) }, c.fail) })
 	}
 }
 

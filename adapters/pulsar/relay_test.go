@@ -149,3 +149,12 @@ func TestRelayingAllocatesNothing(t *testing.T) {
 	equal(t, "allocations", allocations, 0)
 	equal(t, "bytes relayed", toBroker.bytes+toClient.bytes, runs*(len(send)+len(ack)+len(receipt)+len(message)))
 }
+
+func TestAPanicEndsOneConnection(t *testing.T) {
+	r := newRig(t)
+	bystander, c := r.connect("alice"), r.connect("alice")
+	r.panics = 1
+	r.quotas.Panics.Store(true)
+	c.endsWith(ending.Panic, func() { c.send(wire.Producer, producerOn(orders, 1)) })
+	bystander.produce(orders, 1)
+}

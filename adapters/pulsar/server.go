@@ -7,11 +7,13 @@ import (
 	"sync"
 	"time"
 
+	"topicgate/adapters/internal/ending"
 	"topicgate/adapters/internal/listen"
 	"topicgate/adapters/internal/socket"
 	"topicgate/adapters/internal/traffic"
 	"topicgate/adapters/internal/work"
 	"topicgate/gateway"
+	"topicgate/internal/wait"
 )
 
 // Server is the adapter of one instance.
@@ -57,22 +59,21 @@ func (s *Server) Backend() gateway.Backend { return s.home().cluster }
 func (s *Server) Start(_ context.Context, governor gateway.Governor) error {
 	s.governor = governor
 	for _, listener := range s.options.Listeners {
-		address, err := net.ResolveTCPAddr("tcp", listener.Listen)
-		var port *net.TCPListener
-		if err == nil {
-			port, err = net.ListenTCP("tcp", address)
-		}
+		port, err := listen.Bind(listener.Listen)
 		if err != nil {
 			return fmt.Errorf("instance %s: %w", s.options.Instance, err)
 		}
 		context.AfterFunc(s.ctx, func() { port.Close() })
-		s.running.Go(func() {
-			listen.Accept(port, s.options.Gate, s.options.Logger, func(client *socket.Conn) { s.running.Go(func() { s.serve(client, listener) }) })
-		})
+		s.accept(port, listener)
 	}
 	s.running.Go(s.sweep)
 	s.running.Go(s.followRoutes)
 	return nil
+}
+
+func (s *Server) accept(port *net.TCPListener, from Listener) {
+	host := listen.Host{Running: &s.running, Gate: s.options.Gate, Logger: s.options.Logger, Metrics: s.metrics}
+	host.Serve(port, func(client *socket.Conn) { s.serve(client, from) })
 }
 
 // Close stops listening, and returns when the sends in flight have been answered.
@@ -86,10 +87,10 @@ func (s *Server) Close() {
 
 // sweep wakes the connections that have something due, so that idle ones need no timers of their own.
 func (s *Server) sweep() {
-	for work.Sleep(s.ctx, s.limits.sweep) {
+	for wait.Sleep(s.ctx, s.limits.sweep) {
 		now, epoch := time.Now(), s.governor.Epoch()
 		for c := range s.conns.All() {
-			c.tick(now, epoch)
+			ending.Guard(func() { c.tick(now, epoch) }, c.fail)
 		}
 	}
 }

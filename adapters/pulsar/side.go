@@ -4,7 +4,6 @@ import (
 	"context"
 	"math/rand/v2"
 	"slices"
-	"strings"
 
 	"topicgate/adapters/pulsar/internal/cluster"
 	"topicgate/adapters/pulsar/internal/wire"
@@ -45,7 +44,7 @@ func (s *Server) sideOf(topic string) (*side, error) {
 }
 
 // key tells this cluster's stored broker addresses from another's.
-func (s *side) key() string { return strings.Join(slices.Sorted(slices.Values(s.Addresses)), ",") }
+func (s *side) key() string { return gateway.BackendKey(s.Addresses) }
 
 // anyBroker returns the configured addresses, in an order that spreads the load.
 func (s *side) anyBroker() []string {

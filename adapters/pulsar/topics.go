@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"topicgate/adapters/internal/ending"
-	"topicgate/adapters/internal/work"
 	"topicgate/adapters/pulsar/internal/names"
 	"topicgate/adapters/pulsar/internal/wire"
 	"topicgate/gateway"
+	"topicgate/internal/wait"
 )
 
 // sourceWithin is how long a retry topic waits for its topic, which clients ask for at the same moment.
@@ -229,7 +229,7 @@ func (c *conn) awaitRecord(ctx context.Context, name string) {
 	ctx, cancel := context.WithTimeout(ctx, sourceWithin)
 	defer cancel()
 	for {
-		if _, recorded := c.server.governor.Topic(name); recorded || !work.Sleep(ctx, 20*time.Millisecond) {
+		if _, recorded := c.server.governor.Topic(name); recorded || !wait.Sleep(ctx, 20*time.Millisecond) {
 			return
 		}
 	}

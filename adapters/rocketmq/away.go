@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"topicgate/adapters/internal/ending"
+	"topicgate/adapters/internal/socket"
 	"topicgate/adapters/rocketmq/internal/guard"
 	"topicgate/adapters/rocketmq/internal/wire"
 )
@@ -49,8 +50,8 @@ func (o *outbox) copyTo(conn net.Conn, stall time.Duration) (err error) {
 	for err == nil {
 		select {
 		case data := <-o.writes:
-			if half, ok := conn.(interface{ CloseWrite() error }); ok && data == nil {
-				err = half.CloseWrite()
+			if data == nil {
+				err = socket.CloseWrite(conn)
 				continue
 			}
 			conn.SetWriteDeadline(time.Now().Add(stall))

@@ -11,6 +11,7 @@ import (
 	"topicgate/adapters/internal/socket"
 	"topicgate/adapters/internal/work"
 	"topicgate/gateway"
+	"topicgate/internal/wait"
 )
 
 // conn is one client connection, with its broker connection once it needs one.
@@ -64,10 +65,6 @@ type conn struct {
 
 // serve runs one client connection to its end.
 func (s *Server) serve(client *socket.Conn, e *endpoint, slot int) {
-	s.metrics.Connections.Inc()
-	defer s.metrics.Connections.Dec()
-	defer client.Close()
-
 	keepReading := context.AfterFunc(s.ctx, func() { _ = client.CloseRead() }) // wakes a blocked read
 	defer keepReading()
 	peer, first, err := s.greet(client, e)
@@ -125,7 +122,7 @@ func (c *conn) report(err error) {
 func (c *conn) hangUp() {
 	limit := time.AfterFunc(c.server.limits.farewell, func() { c.fail(ending.ErrShutdown) })
 	defer limit.Stop()
-	for (c.crew.Tasks() > 0 || c.unanswered.Load() > 0) && work.Sleep(c.ctx, 5*time.Millisecond) {
+	for (c.crew.Tasks() > 0 || c.unanswered.Load() > 0) && wait.Sleep(c.ctx, 5*time.Millisecond) {
 		continue
 	}
 	// Closing with responses unread would reset the connection, and the broker would lose the last one-way requests.
@@ -133,7 +130,7 @@ func (c *conn) hangUp() {
 		away.out.finish()
 	}
 	if broker := c.broker.Load(); broker != nil {
-		if half, ok := broker.conn.(interface{ CloseWrite() error }); ok && half.CloseWrite() == nil {
+		if socket.CloseWrite(broker.conn) == nil {
 			<-c.ctx.Done()
 		}
 	}

@@ -36,6 +36,16 @@ func TestBadInputEndsOnlyItsConnection(t *testing.T) {
 	bystander.pass(sending("orders"))
 }
 
+func TestAPanicEndsOneConnection(t *testing.T) {
+	r := newRig(t)
+	bystander, c := r.dial(0), r.dial(0)
+	bystander.pass(sending("orders"))
+	r.panics = 1
+	r.quotas.Panics.Store(true)
+	c.ask(sending("orders")).wantClosed(ending.Panic, 0)
+	bystander.pass(sending("orders"))
+}
+
 func TestFramesMayComeInAnyPieces(t *testing.T) {
 	c := newRig(t).dial(0)
 	binary := sending("orders")
@@ -96,6 +106,22 @@ func TestEveryRequestIsVerifiedAndSignedAnew(t *testing.T) {
 
 	_, err = r.users.UpdateUser(t.Context(), operator, alice.Key, gateway.UserChange{Password: &bob.Secret})
 	must(t, err)
+	c.wantClosed(ending.Login, 0)
+}
+
+// Only a certificate's login expires, and this rig has no TLS.
+func TestAnExpiredLoginEndsItsConnection(t *testing.T) {
+	r := newRig(t)
+	c := r.dial(0)
+	c.pass(sending("orders"))
+	for conn := range r.server.conns.All() {
+		conn.renewing.Lock()
+		expired := *conn.session.Load()
+		expired.login.Expires = time.Now()
+		conn.session.Store(&expired)
+		conn.renewing.Unlock()
+	}
+	r.quotas.Touch()
 	c.wantClosed(ending.Login, 0)
 }
 

@@ -8,10 +8,11 @@ import (
 	"strings"
 
 	"topicgate/adapters/internal/traffic"
-	"topicgate/adapters/internal/work"
+	"topicgate/adapters/rocketmq/internal/guard"
 	"topicgate/adapters/rocketmq/internal/names"
 	"topicgate/adapters/rocketmq/internal/wire"
 	"topicgate/gateway"
+	"topicgate/internal/wait"
 )
 
 const (
@@ -38,7 +39,7 @@ func (c *conn) pull(s *session, request *wire.Command) error {
 	request.Body = nil
 	held := request.Clone()
 	if c.beside(func() error { return errors.Join(c.settle(held, c.hold(p, held)), c.flushRequests()) }) != nil {
-		return overRate(p.flow.Owed())
+		return guard.OverRate(p.flow.Owed())
 	}
 	return nil
 }
@@ -64,10 +65,10 @@ func (c *conn) hold(p *permit, request *wire.Command) error {
 		case pause < traffic.MinPause:
 			return c.read(p, request)
 		case left <= 0:
-			return overRate(pause)
+			return guard.OverRate(pause)
 		}
 		pause = min(pause, left)
-		if left -= pause; !work.Sleep(c.reading, pause) {
+		if left -= pause; !wait.Sleep(c.reading, pause) {
 			return nil
 		}
 		c.server.metrics.Throttled.Add(pause.Seconds())
@@ -166,7 +167,7 @@ func (c *conn) query(s *session, request *wire.Command) error {
 	}
 	flow := c.server.governor.Flow(c.ctx, &s.caller, gateway.RoleConsumer, topic)
 	if pause := flow.Owed(); pause > c.server.limits.sendPause {
-		return overRate(pause)
+		return guard.OverRate(pause)
 	}
 	place, err := c.placeOf(topic, "")
 	if err != nil {

@@ -12,11 +12,9 @@ import (
 	"sync"
 	"time"
 
-	"topicgate/adapters/internal/listen"
-	"topicgate/adapters/internal/socket"
-	"topicgate/adapters/internal/work"
 	"topicgate/adapters/rocketmq/internal/wire"
 	"topicgate/gateway"
+	"topicgate/internal/wait"
 )
 
 // surveyPace is the least time between two surveys, however often clients cause one.
@@ -48,7 +46,7 @@ type directory struct {
 func brokerID(group string, id int64) string { return group + "/" + strconv.FormatInt(id, 10) }
 
 func newDirectory(s *Server) (*directory, error) {
-	d := &directory{server: s, slotLimit: math.MaxInt, away: map[string]string{}, backend: strings.Join(slices.Sorted(slices.Values(s.options.Backend.NameServers)), ",")}
+	d := &directory{server: s, slotLimit: math.MaxInt, away: map[string]string{}, backend: gateway.BackendKey(s.options.Backend.NameServers)}
 	for _, listener := range s.options.Listeners {
 		e, err := newEndpoint(listener)
 		if err != nil {
@@ -77,25 +75,19 @@ func (d *directory) close() {
 	defer d.mu.Unlock()
 	d.closed = true
 	for _, e := range d.endpoints {
-		for _, port := range e.sockets {
-			port.Close()
-		}
+		e.Close()
 	}
 }
 
 func (d *directory) listen(e *endpoint, offset, slot int) error {
-	if d.closed || e.sockets[offset] != nil {
+	if d.closed || e.Open[offset] != nil {
 		return nil
 	}
-	port, err := e.bind(offset)
-	if err != nil {
-		return err
+	port, err := e.Bind(offset)
+	if err == nil {
+		d.server.accept(port, e, slot)
 	}
-	s := d.server
-	s.running.Go(func() {
-		listen.Accept(port, s.options.Gate, s.options.Logger, func(client *socket.Conn) { s.running.Go(func() { s.serve(client, e, slot) }) })
-	})
-	return nil
+	return err
 }
 
 // watch keeps the ports current on a replica that no client asks for a route.
@@ -107,7 +99,7 @@ func (d *directory) watch() {
 			e.resolve(ctx)
 		}
 		cancel()
-		if !work.Sleep(s.ctx, s.limits.survey) {
+		if !wait.Sleep(s.ctx, s.limits.survey) {
 			return
 		}
 	}
@@ -118,7 +110,7 @@ func (d *directory) survey(ctx context.Context) {
 	called := time.Now()
 	d.surveying.Lock()
 	defer d.surveying.Unlock()
-	if d.surveyedAt.After(called) || !work.Sleep(ctx, time.Until(d.surveyedAt.Add(surveyPace))) {
+	if d.surveyedAt.After(called) || !wait.Sleep(ctx, time.Until(d.surveyedAt.Add(surveyPace))) {
 		return
 	}
 	d.surveyedAt = time.Now()
@@ -207,7 +199,7 @@ func (d *directory) addresses(e *endpoint, group wire.BrokerGroup) (advertised m
 	for id, address := range group.Addresses {
 		broker, known := d.byID[brokerID(group.Name, id)]
 		// A port that could not be bound may be somebody else's.
-		if known && e.sockets[portOffset(broker.Slot)] != nil {
+		if known && e.Open[portOffset(broker.Slot)] != nil {
 			advertised[id] = e.advertised(broker.Slot)
 		}
 		current = current && (broker.Address == address || !known && len(d.bySlot) == d.slotLimit)

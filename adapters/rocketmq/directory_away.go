@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"topicgate/adapters/internal/work"
 	"topicgate/adapters/rocketmq/internal/wire"
 	"topicgate/gateway"
+	"topicgate/internal/wait"
 )
 
 // A broker of the target shares the ports of the backend's broker of the same name, and keeps them when it becomes the backend.
@@ -18,7 +18,7 @@ func (d *directory) watchAway() {
 	for s := d.server; ; {
 		ctx, cancel := context.WithTimeout(s.ctx, s.limits.survey)
 		d.surveyAway(ctx)
-		if cancel(); !work.Sleep(s.ctx, s.limits.survey) {
+		if cancel(); !wait.Sleep(s.ctx, s.limits.survey) {
 			return
 		}
 	}

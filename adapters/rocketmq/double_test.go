@@ -23,7 +23,7 @@ const (
 // double is a name server and one master, with the topics orders and secret. It
 // answers the gateway's own requests, and leaves those of clients to the test.
 type double struct {
-	*testing.T
+	testing.TB
 	nameServer string
 	master     atomic.Pointer[string]
 	// log holds the stored messages by their offset.
@@ -37,8 +37,8 @@ type relayed struct {
 	conn net.Conn
 }
 
-func newDouble(t *testing.T) *double {
-	d := &double{T: t, heard: make(chan relayed, 100)}
+func newDouble(t testing.TB) *double {
+	d := &double{TB: t, heard: make(chan relayed, 100)}
 	d.nameServer = d.listen()
 	d.master.Store(new(d.listen()))
 	return d

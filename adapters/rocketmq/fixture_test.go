@@ -15,9 +15,7 @@ import (
 	"go.uber.org/goleak"
 
 	"topicgate/adapters/internal/ending"
-	"topicgate/adapters/internal/listen"
 	"topicgate/adapters/internal/quotatest"
-	"topicgate/adapters/internal/socket"
 	"topicgate/adapters/internal/stream"
 	"topicgate/adapters/rocketmq/internal/wire"
 	"topicgate/gateway"
@@ -80,7 +78,7 @@ func eventually(tb testing.TB, what string, holds func() bool) {
 
 // rig is a server with the real governor, policy and users, before a double. The key alice may use the topic orders and the group billing.
 type rig struct {
-	*testing.T
+	testing.TB
 	server *Server
 	broker *double
 	rules  *governor.Governor
@@ -89,18 +87,22 @@ type rig struct {
 	// ports has the addresses of the name server's port and the master's.
 	ports    map[int]string
 	shutDown func()
+	// panics is how many the test plans.
+	panics int
 }
 
-func newRig(t *testing.T, setups ...func(*limits)) *rig {
+func newRig(t testing.TB, setups ...func(*limits)) *rig {
 	t.Helper()
 	return newRigWith(t, nil, nil, setups...)
 }
 
-func newRigWith(t *testing.T, target *Backend, router gateway.Router, setups ...func(*limits)) *rig {
+func newRigWith(t testing.TB, target *Backend, router gateway.Router, setups ...func(*limits)) *rig {
 	t.Helper()
-	t.Parallel()
+	if test, ok := t.(*testing.T); ok {
+		test.Parallel()
+	}
 	logger := slog.New(slog.DiscardHandler)
-	r, auditor := &rig{T: t, broker: newDouble(t), ports: map[int]string{}}, audit.New(logger, nil)
+	r, auditor := &rig{TB: t, broker: newDouble(t), ports: map[int]string{}}, audit.New(logger, nil)
 	policy, err := testPolicy()
 	must(t, err)
 	state, err := catalog.Open(t.Context(), catalog.NewMemoryStore(), catalog.Options{Logger: logger})
@@ -132,12 +134,13 @@ func newRigWith(t *testing.T, target *Backend, router gateway.Router, setups ...
 	r.open(portOffset(0), 0)
 	must(t, r.server.Start(t.Context(), &r.quotas))
 	var running sync.WaitGroup
-	running.Go(func() { r.rules.Run(t.Context()) })
+	ctx := t.Context()
+	running.Go(func() { r.rules.Run(ctx) })
 	r.shutDown = sync.OnceFunc(r.server.Close)
 	t.Cleanup(func() {
 		running.Wait()
 		r.shutDown()
-		equal(t, "members, connections and panics at the end", [3]int{len(r.quotas.Members()), int(r.quotas.Connections.Load()), r.closed(ending.Panic)}, [3]int{})
+		equal(t, "members, connections and panics at the end", [3]int{len(r.quotas.Members()), int(r.quotas.Connections.Load()), r.closed(ending.Panic)}, [3]int{2: r.panics})
 	})
 	eventually(t, "the topics are adopted", func() bool {
 		_, orders := r.rules.Topic("orders")
@@ -155,10 +158,8 @@ func (r *rig) open(offset, slot int) {
 	port, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	must(r, err)
 	s, e := r.server, r.server.brokers.endpoints[0]
-	e.sockets[offset], r.ports[slot] = port, port.Addr().String()
-	s.running.Go(func() {
-		listen.Accept(port, nil, s.options.Logger, func(client *socket.Conn) { s.running.Go(func() { s.serve(client, e, slot) }) })
-	})
+	e.Open[offset], r.ports[slot] = port, port.Addr().String()
+	s.accept(port, e, slot)
 }
 
 func (r *rig) grant(rights ...gateway.Access) {

@@ -63,6 +63,10 @@ func FuzzMessages(f *testing.F) {
 	f.Fuzz(func(t *testing.T, body []byte) {
 		for _, address := range []string{"192.0.2.1:9879", "[2001:db8::1]:9879"} {
 			h, response := newHost(netip.MustParseAddrPort(address)), &wire.Command{Body: append([]byte(nil), body...)}
+			ids := wire.Request(wire.Success, nil, "msgId", string(body))
+			if h.inIDs(ids, "msgId"); len(body) >= 2*narrowHost+offsetDigits && !strings.HasPrefix(ids.Text("msgId"), string(h.digits)) {
+				t.Fatalf("behind %s, the ids %q became %q", address, body, ids.Text("msgId"))
+			}
 			count, err := h.inMessages(response, func(m wire.Stored) (bool, error) { return string(m.Topic) != "secret", nil })
 			for rest := response.Body; err == nil && len(rest) > 0; count-- {
 				var m wire.Stored

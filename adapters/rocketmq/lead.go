@@ -5,9 +5,9 @@ import (
 	"errors"
 	"strconv"
 
-	"topicgate/adapters/internal/work"
 	"topicgate/adapters/rocketmq/internal/sides"
 	"topicgate/adapters/rocketmq/internal/wire"
+	"topicgate/internal/wait"
 )
 
 // leading answers a pull whose offset is of another era than its group.
@@ -85,6 +85,6 @@ func (l leading) ahead(place sides.Place, shown int64) error {
 			return err
 		}
 	}
-	work.Sleep(l.conn.reading, pollPause)
+	wait.Sleep(l.conn.reading, pollPause)
 	return l.conn.reply(l.pull, goOnAt(l.pull, wire.PullRetry, shown))
 }

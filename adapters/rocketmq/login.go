@@ -3,6 +3,7 @@ package rocketmq
 import (
 	"crypto/sha1"
 	"encoding/base64"
+	"errors"
 
 	"topicgate/adapters/internal/ending"
 	"topicgate/adapters/rocketmq/internal/wire"
@@ -78,11 +79,9 @@ func (c *conn) verify(request *wire.Command, key []byte, known *session) (gatewa
 }
 
 func (c *conn) refuseLogin(reason string) error {
-	refusal := gateway.Refuse(gateway.CauseNotAuthorized, "login", "%s", reason)
-	c.server.options.Auditor.Audit(gateway.Event{
-		Instance: c.server.options.Instance, Caller: c.origin, Action: "login", Resource: gateway.Resource{Type: gateway.ResourceUser}, Refusal: refusal,
-	})
-	return refusal
+	event := gateway.RefusedLogin(c.server.options.Instance, c.origin, "", errors.New(reason))
+	c.server.options.Auditor.Audit(event)
+	return event.Refusal
 }
 
 // standing returns the session as of now, for a connection that has one. Its error ends the connection.
@@ -98,6 +97,9 @@ func (c *conn) standing() (*session, error) {
 	}
 	next := &session{caller: s.caller, login: s.login, epoch: epoch}
 	if c.server.options.Logins == gateway.LoginsGateway {
+		if s.login.Expired() {
+			return nil, ending.Login.Errorf("the login has expired")
+		}
 		var err error
 		if next.caller.Principal, err = c.server.options.Authenticator.Refresh(s.login); err != nil {
 			return nil, ending.Login.Wrap(err)

@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"topicgate/adapters/internal/ending"
-	"topicgate/adapters/internal/work"
 	"topicgate/adapters/rocketmq/internal/sides"
 	"topicgate/adapters/rocketmq/internal/wire"
 	"topicgate/gateway"
+	"topicgate/internal/wait"
 )
 
 // The bits of a pull's system flag that commit an offset, and that let the broker park it.
@@ -124,7 +124,7 @@ func (c *conn) pulled(expect expectation, response *wire.Command) error {
 
 func (c *conn) answerLater(response *wire.Command) error {
 	return c.beside(func() error {
-		if !work.Sleep(c.reading, pollPause) {
+		if !wait.Sleep(c.reading, pollPause) {
 			return nil
 		}
 		return ending.Client.Wrap(c.client.send(response))

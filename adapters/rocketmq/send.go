@@ -2,13 +2,10 @@ package rocketmq
 
 import (
 	"bytes"
-	"context"
 	"crypto/rand"
 	"fmt"
-	"time"
 	"unicode/utf8"
 
-	"topicgate/adapters/internal/traffic"
 	"topicgate/adapters/rocketmq/internal/guard"
 	"topicgate/adapters/rocketmq/internal/names"
 	"topicgate/adapters/rocketmq/internal/wire"
@@ -173,38 +170,6 @@ func (c *conn) mayWrite(s *session, request *wire.Command, f *sendFields, messag
 		p.leftToBroker = leftToBroker
 	}
 	return p, err
-}
-
-// awaitRate stops reading until a rate allows the send. A wait that the
-// client would not sit out is refused instead, before the message is stored.
-func (c *conn) awaitRate(request *wire.Command, p *permit) error {
-	pause := p.flow.Owed()
-	switch {
-	case pause < traffic.MinPause:
-		return nil
-	case pause > c.server.limits.sendPause && !request.IsOneway():
-		return overRate(pause)
-	}
-	if err := c.flushRequests(); err != nil {
-		return err
-	}
-	return c.server.metrics.Pause(c.server.ctx, c.ctx, pause, func() (time.Duration, error) {
-		return c.server.governor.Flow(c.ctx, &p.session.caller, gateway.RoleProducer, p.topic).Owed(), nil
-	})
-}
-
-// charge spends a rate on one message that is not part of a stream, or refuses it while the debt is long.
-func (c *conn) charge(ctx context.Context, s *session, role gateway.Role, topic string, size int) error {
-	flow := c.server.governor.Flow(ctx, &s.caller, role, topic)
-	if pause := flow.Owed(); pause > c.server.limits.sendPause {
-		return overRate(pause)
-	}
-	flow.Spend(int64(size), 1)
-	return nil
-}
-
-func overRate(pause time.Duration) error {
-	return gateway.Refuse(gateway.CauseQuota, "rate-quota", "a rate is used up for the next %s", pause.Round(time.Millisecond))
 }
 
 func (c *conn) sent(expect expectation, response *wire.Command) error {

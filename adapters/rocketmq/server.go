@@ -4,8 +4,12 @@ import (
 	"context"
 	"crypto/tls"
 	"fmt"
+	"net"
 	"sync"
 
+	"topicgate/adapters/internal/ending"
+	"topicgate/adapters/internal/listen"
+	"topicgate/adapters/internal/socket"
 	"topicgate/adapters/internal/traffic"
 	"topicgate/adapters/internal/work"
 	"topicgate/adapters/rocketmq/internal/cluster"
@@ -15,6 +19,7 @@ import (
 	"topicgate/adapters/rocketmq/internal/sides"
 	"topicgate/adapters/rocketmq/internal/wire"
 	"topicgate/gateway"
+	"topicgate/internal/wait"
 )
 
 // Server is the adapter of one instance.
@@ -88,6 +93,11 @@ func (s *Server) Start(ctx context.Context, governor gateway.Governor) error {
 	return nil
 }
 
+func (s *Server) accept(port *net.TCPListener, e *endpoint, slot int) {
+	host := listen.Host{Running: &s.running, Gate: s.options.Gate, Logger: s.options.Logger, Metrics: s.metrics}
+	host.Serve(port, func(client *socket.Conn) { s.serve(client, e, slot) })
+}
+
 // Close stops listening, and returns when the sends in flight have been answered.
 func (s *Server) Close() {
 	s.brokers.close()
@@ -100,10 +110,10 @@ func (s *Server) Close() {
 
 // sweep has idle connections checked again, so that they need no timers of their own.
 func (s *Server) sweep() {
-	for work.Sleep(s.ctx, s.limits.sweep) {
+	for wait.Sleep(s.ctx, s.limits.sweep) {
 		epoch, routes := s.governor.Epoch(), s.sides.Routes()
 		for c := range s.conns.All() {
-			c.tick(epoch, routes)
+			ending.Guard(func() { c.tick(epoch, routes) }, c.fail)
 		}
 	}
 }

@@ -1,15 +1,14 @@
 package main
 
 import (
-	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
+	"io"
 
 	"github.com/spf13/cobra"
 
 	"topicgate/gateway/catalog"
 	"topicgate/gateway/config"
+	"topicgate/internal/files"
 )
 
 func newBackupCommand() *cobra.Command {
@@ -24,16 +23,7 @@ func newBackupCommand() *cobra.Command {
 			return err
 		}
 		defer state.close()
-		// An earlier backup is replaced only by a whole one. The file gets mode 0600.
-		out, err := os.CreateTemp(filepath.Dir(args[0]), ".backup-*")
-		if err != nil {
-			return err
-		}
-		defer func() { _ = os.Remove(out.Name()) }()
-		if err := errors.Join(catalog.Backup(cmd.Context(), state.store, out), out.Sync(), out.Close()); err != nil {
-			return err
-		}
-		if err := os.Rename(out.Name(), args[0]); err != nil {
+		if err := files.Replace(args[0], func(out io.Writer) error { return catalog.Backup(cmd.Context(), state.store, out) }); err != nil {
 			return err
 		}
 		fmt.Fprintln(cmd.OutOrStdout(), "Wrote", printable(args[0]))

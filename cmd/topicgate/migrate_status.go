@@ -11,10 +11,8 @@ import (
 
 	"topicgate/gateway"
 	"topicgate/gateway/admin/api"
+	"topicgate/internal/phrase"
 )
-
-// maxNamesInLine bounds a list within a sentence. JSON output has them all.
-const maxNamesInLine = 10
 
 func newMigrateStatusCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -60,7 +58,7 @@ func migrationRows(migrations []gateway.Migration) table {
 	for _, m := range migrations {
 		names := m.Topics
 		if len(names) == 0 {
-			names = []string{"(" + unitTitle(m.Unit) + ")"}
+			names = []string{"(" + phrase.UnitTitle(m.Unit) + ")"}
 		}
 		for _, name := range names {
 			var lag, copied, gaps string
@@ -97,10 +95,10 @@ func migrationRows(migrations []gateway.Migration) table {
 
 func migrationRemarks(m gateway.Migration) (remarks []string) {
 	if waiting := waitingFor(m); waiting != "" {
-		remarks = append(remarks, fmt.Sprintf("Waiting: %s: %s", unitTitle(m.Unit), waiting))
+		remarks = append(remarks, fmt.Sprintf("Waiting: %s: %s", phrase.UnitTitle(m.Unit), waiting))
 	}
 	if m.Failure != "" {
-		remarks = append(remarks, fmt.Sprintf("Given up: %s: %s", unitTitle(m.Unit), m.Failure))
+		remarks = append(remarks, fmt.Sprintf("Given up: %s: %s", phrase.UnitTitle(m.Unit), m.Failure))
 	}
 	for _, p := range m.Progress {
 		if p.Stranded {
@@ -130,30 +128,11 @@ func waitingFor(m gateway.Migration) string {
 	if len(groups) == 0 {
 		return m.Waiting
 	}
-	text := fmt.Sprintf("%s yet to follow from %s: %s", plural(len(groups), "group"), api.Idle(m), someOf(groups))
+	text := fmt.Sprintf("%s yet to follow from %s: %s", plural(len(groups), "group"), api.Idle(m), phrase.SomeOf(groups))
 	if other := api.OtherWait(m); other != "" {
 		text += "; " + other
 	}
 	return text
-}
-
-func unitTitle(unit gateway.Unit) string {
-	switch {
-	case len(unit.Topics) == 1:
-		return unit.Topics[0]
-	case len(unit.Topics) > 1:
-		return fmt.Sprintf("%s and %d more", unit.Topics[0], len(unit.Topics)-1)
-	case len(unit.Groups) > 0:
-		return "group " + someOf(unit.Groups)
-	}
-	return "transactional id " + someOf(unit.Transactions)
-}
-
-func someOf(names []string) string {
-	if more := len(names) - maxNamesInLine; more > 0 {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:maxNamesInLine], ", "), more)
-	}
-	return strings.Join(names, ", ")
 }
 
 func formatPause(ms int64) string { return (time.Duration(ms) * time.Millisecond).String() }

@@ -11,6 +11,7 @@ import (
 
 	"topicgate/gateway"
 	"topicgate/gateway/admin/api"
+	"topicgate/internal/phrase"
 )
 
 const (
@@ -76,7 +77,7 @@ func stepUnderWay(before []gateway.Migration) verdict {
 
 func givenUp(step string, m gateway.Migration) error {
 	return errors.New(printable(fmt.Sprintf("the %s of %s was given up, and its traffic is on %s: %s",
-		step, unitTitle(m.Unit), m.Backend, cmp.Or(m.Failure, "another step has undone it"))))
+		step, phrase.UnitTitle(m.Unit), m.Backend, cmp.Or(m.Failure, "another step has undone it"))))
 }
 
 // follow reports each stage on standard error, and returns the migrations once they all rest.
@@ -86,7 +87,7 @@ func (r *remote) follow(ctx context.Context, instance string, migrations []gatew
 	var awaySince time.Time
 	for {
 		for _, m := range migrations {
-			line := fmt.Sprintf("%s: %s", unitTitle(m.Unit), m.Stage)
+			line := fmt.Sprintf("%s: %s", phrase.UnitTitle(m.Unit), m.Stage)
 			if waiting := waitingFor(m); waiting != "" {
 				line += ", waiting: " + waiting
 			}
@@ -145,7 +146,7 @@ func refresh(migrations, latest []gateway.Migration) error {
 		}
 		at := slices.IndexFunc(latest, func(l gateway.Migration) bool { return l.ID == m.ID })
 		if at < 0 {
-			return fmt.Errorf("the migration of %s is no longer listed: another has taken it in, or this login may not describe all of it", printable(unitTitle(m.Unit)))
+			return fmt.Errorf("the migration of %s is no longer listed: another has taken it in, or this login may not describe all of it", printable(phrase.UnitTitle(m.Unit)))
 		}
 		migrations[i] = latest[at]
 	}

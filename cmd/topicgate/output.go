@@ -14,6 +14,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/spf13/cobra"
+
 	"topicgate/gateway/topicfile"
 )
 
@@ -121,4 +123,12 @@ func formatPairs(pairs map[string]string) string {
 		all = append(all, key+"="+pairs[key])
 	}
 	return strings.Join(all, ", ")
+}
+
+func newPrinter(cmd *cobra.Command) (printer, error) {
+	format := cmd.Flag("output").Value.String()
+	if format != "table" && format != "json" {
+		return printer{}, fmt.Errorf("--output: %q is not table or json", format)
+	}
+	return printer{out: cmd.OutOrStdout(), notes: cmd.ErrOrStderr(), json: format == "json"}, nil
 }

@@ -17,6 +17,7 @@ import (
 
 	"topicgate/gateway"
 	"topicgate/gateway/config"
+	"topicgate/internal/files"
 	"topicgate/policies"
 )
 
@@ -43,12 +44,9 @@ func (c *candidate) readSample(name string, stdin io.Reader) (*sample, error) {
 		return nil, err
 	}
 	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxInputBytes+1))
+	text, err := files.ReadAtMost(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), "it", maxInputBytes)
 	if err != nil {
 		return nil, fmt.Errorf("read %s: %w", name, err)
-	}
-	if len(text) > maxInputBytes {
-		return nil, fmt.Errorf("%s is larger than %d MiB", name, maxInputBytes>>20)
 	}
 	s, err := c.parseSample(text)
 	if err != nil {
@@ -80,7 +78,11 @@ func (c *candidate) parseSample(text []byte) (*sample, error) {
 	var given gateway.Input
 	decoder := json.NewDecoder(bytes.NewReader(document))
 	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&given); err != nil {
+	err := decoder.Decode(&given)
+	if newer := given.CheckVersion(); newer != nil {
+		return nil, newer
+	}
+	if err != nil {
 		return nil, fmt.Errorf("%s; 'topicgate policy schema' describes an input", strings.TrimPrefix(err.Error(), "json: "))
 	}
 	s := &sample{Input: c.defaultsFor(&given), loggedAt: record.Timestamp}

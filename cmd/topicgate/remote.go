@@ -57,9 +57,9 @@ func remotely(action func(ctx context.Context, r *remote, args []string) error) 
 
 func connect(cmd *cobra.Command) (*remote, error) {
 	flag := func(name string) string { return cmd.Flag(name).Value.String() }
-	format := flag("output")
-	if format != "table" && format != "json" {
-		return nil, fmt.Errorf("--output: %q is not table or json", format)
+	p, err := newPrinter(cmd)
+	if err != nil {
+		return nil, err
 	}
 	// An unset shell variable must not send a command to another gateway or instance.
 	for _, name := range []string{"server", "login", "instance"} {
@@ -67,7 +67,7 @@ func connect(cmd *cobra.Command) (*remote, error) {
 			return nil, fmt.Errorf("--%s is empty", name)
 		}
 	}
-	r := &remote{cmd: cmd, printer: printer{out: cmd.OutOrStdout(), notes: cmd.ErrOrStderr(), json: format == "json"}}
+	r := &remote{cmd: cmd, printer: p}
 	options := client.Options{
 		Server:   cmp.Or(flag("server"), os.Getenv("TOPICGATE_SERVER"), defaultServer),
 		User:     cmp.Or(flag("login"), os.Getenv("TOPICGATE_LOGIN")),
@@ -96,7 +96,6 @@ func connect(cmd *cobra.Command) (*remote, error) {
 	if !strings.Contains(options.Server, "://") {
 		options.Server = scheme + options.Server
 	}
-	var err error
 	if r.Client, err = client.New(options); err != nil {
 		return nil, err
 	}

@@ -12,6 +12,7 @@ import (
 	"topicgate/adapters/kafka/sandbox"
 	managedpulsar "topicgate/adapters/pulsar/managed"
 	managedrocketmq "topicgate/adapters/rocketmq/managed"
+	"topicgate/gateway"
 	"topicgate/gateway/auth"
 	"topicgate/gateway/certs"
 	"topicgate/gateway/config"
@@ -41,7 +42,7 @@ func prepareBackends(cfg *config.Config, index int, logger *slog.Logger) (backen
 				return nil, fmt.Errorf("%s: %s.tls: %w", cfg.Position("instances", index, key, "tls"), key, err)
 			}
 		}
-		if login := given.Login; login != nil && login.Mechanism == config.MechanismOAuthBearer {
+		if login := given.Login; login != nil && login.Mechanism == gateway.MechanismOAuthBearer {
 			b.token, err = auth.TokenSource(auth.TokenOptions{
 				Token: login.Token.Reveal(), TokenFile: login.TokenFile,
 				TokenURL: login.TokenURL, ClientID: login.ClientID, ClientSecret: login.ClientSecret.Reveal(), Scopes: login.Scopes,

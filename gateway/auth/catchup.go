@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"topicgate/gateway/catalog"
+	"topicgate/internal/wait"
 )
 
 const (
@@ -38,7 +39,7 @@ func (c *catchUp) wait(ctx context.Context) {
 	if c.rounds.Load() > before {
 		return
 	}
-	if sleepUntil(ctx, c.next); ctx.Err() != nil {
+	if wait.Sleep(ctx, time.Until(c.next)); ctx.Err() != nil {
 		return
 	}
 	c.rounds.Add(1)

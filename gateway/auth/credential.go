@@ -10,12 +10,11 @@ import (
 	"fmt"
 	"hash"
 
+	"topicgate/gateway"
 	"topicgate/gateway/catalog"
 )
 
 const (
-	scramSHA256 = "SCRAM-SHA-256"
-	scramSHA512 = "SCRAM-SHA-512"
 	// Kafka's clients accept 4,096 to 16,384 iterations.
 	iterations = 8192
 	saltBytes  = sha256.Size
@@ -24,7 +23,7 @@ const (
 var (
 	errWrongPassword = errors.New("wrong password")
 
-	mechanisms = map[string]mechanism{scramSHA256: sha256.New, scramSHA512: sha512.New}
+	mechanisms = map[string]mechanism{gateway.MechanismSCRAMSHA256: sha256.New, gateway.MechanismSCRAMSHA512: sha512.New}
 )
 
 // mechanism is the hash of a SCRAM mechanism.
@@ -85,7 +84,7 @@ func (s *Service) account(name, mechanismName string) account {
 		storeID = view.StoreID()
 	})
 	a.credential = catalog.SCRAMCredential{
-		Salt:       mechanisms[scramSHA256].mac([]byte(storeID), "decoy salt,"+mechanismName+","+name),
+		Salt:       mechanisms[gateway.MechanismSCRAMSHA256].mac([]byte(storeID), "decoy salt,"+mechanismName+","+name),
 		Iterations: iterations,
 		StoredKey:  make([]byte, mechanisms[mechanismName]().Size()),
 	}

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/go-jose/go-jose/v4"
+
+	"topicgate/internal/files"
 )
 
 const (
@@ -99,7 +101,7 @@ func (r *remoteKeys) fetch() (keySet, error) {
 	if response.StatusCode != http.StatusOK {
 		return nil, fmt.Errorf("HTTP status %d", response.StatusCode)
 	}
-	data, err := readDocument(response.Body)
+	data, err := files.ReadAtMost(response.Body, "the document", maxDocumentBytes)
 	if err != nil {
 		return nil, err
 	}

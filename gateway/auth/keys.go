@@ -10,11 +10,11 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"slices"
 
 	"github.com/go-jose/go-jose/v4"
+
+	"topicgate/internal/files"
 )
 
 const (
@@ -143,7 +143,7 @@ func parsePEMKey(block *pem.Block) (any, error) {
 func loadKeyFiles(paths []string) (keySet, error) {
 	var all keySet
 	for _, path := range paths {
-		data, err := readFile(path)
+		data, err := files.Read(path, maxDocumentBytes)
 		if err != nil {
 			return nil, fmt.Errorf("read key file %s: %w", path, err)
 		}
@@ -157,21 +157,4 @@ func loadKeyFiles(paths []string) (keySet, error) {
 		return nil, fmt.Errorf("more than %d keys", maxKeys)
 	}
 	return all, nil
-}
-
-func readFile(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return readDocument(file)
-}
-
-func readDocument(reader io.Reader) ([]byte, error) {
-	data, err := io.ReadAll(io.LimitReader(reader, maxDocumentBytes+1))
-	if len(data) > maxDocumentBytes {
-		return nil, fmt.Errorf("larger than %d bytes", maxDocumentBytes)
-	}
-	return data, err
 }

@@ -57,14 +57,7 @@ func asRefusal(err error) *gateway.Refusal {
 	if refusal, ok := errors.AsType[*gateway.Refusal](err); ok {
 		return refusal
 	}
-	switch {
-	case errors.Is(err, catalog.ErrInvalid):
-		return invalid("user-record", err)
-	case errors.Is(err, catalog.ErrFrozen):
-		return gateway.Refuse(gateway.CauseStoreUnavailable, "state-store", "changes are frozen until the state store is restored").Wrapping(err)
-	default:
-		return gateway.Refuse(gateway.CauseStoreUnavailable, "state-store", "the state store did not confirm the change").Wrapping(err)
-	}
+	return catalog.Refusal(err)
 }
 
 func invalid(rule string, err error) *gateway.Refusal {

@@ -23,11 +23,11 @@ func (s *Service) Password(ctx context.Context, client gateway.Client, user, pas
 		// Even a known password waits its turn, or a quick answer would let guesses skip the queue.
 		return s.throttle.hash(ctx, client.Address, func() error { return s.proven.check(a, password) })
 	}
-	known := s.account(user, scramSHA256)
+	known := s.account(user, gateway.MechanismSCRAMSHA256)
 	if err = verify(known); err != nil {
 		// The user, or just the password, may be new on another replica.
 		s.catchUp.wait(ctx)
-		if latest := s.account(user, scramSHA256); latest.user.Stamp != known.user.Stamp {
+		if latest := s.account(user, gateway.MechanismSCRAMSHA256); latest.user.Stamp != known.user.Stamp {
 			known, err = latest, verify(latest)
 		}
 	}
@@ -51,7 +51,7 @@ type proven struct {
 }
 
 func (p *proven) check(a account, password string) error {
-	m, key := mechanisms[scramSHA256], string(a.credential.StoredKey)
+	m, key := mechanisms[gateway.MechanismSCRAMSHA256], string(a.credential.StoredKey)
 	digest := m.mac(p.secret, string(a.credential.Salt)+password)
 	p.mu.Lock()
 	known := p.digests[key]

@@ -1,10 +1,14 @@
 package auth
 
-import "testing"
+import (
+	"testing"
+
+	"topicgate/gateway"
+)
 
 func TestAProvenPasswordOpensOnlyItsOwnCredential(t *testing.T) {
 	accountOf := func(password string) account {
-		credential, err := mechanisms[scramSHA256].derive(password, []byte("salt"), 2)
+		credential, err := mechanisms[gateway.MechanismSCRAMSHA256].derive(password, []byte("salt"), 2)
 		if err != nil {
 			t.Fatal(err)
 		}

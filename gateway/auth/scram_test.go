@@ -81,7 +81,7 @@ func TestSCRAMFailures(t *testing.T) {
 			"", "p=tls-unique,,n=alice,r=x", "n,,m=x,n=alice,r=x", "n,,n=a=b,r=x", "n,,n=,r=x", "n,,n=alice,r=", "n,,n=alice,r=x,junk",
 			"n,,n=\xff,r=x", "n,,n=alice,r=" + strings.Repeat("x", maxSCRAMBytes),
 		} {
-			exchange := must(f.SCRAM(client, scramSHA256))
+			exchange := must(f.SCRAM(client, gateway.MechanismSCRAMSHA256))
 			_, _, err := exchange.Step(t.Context(), []byte(message))
 			f.wantFailure(t, err, "SCRAM")
 			_, _, err = exchange.Step(t.Context(), []byte("n,,n=alice,r=x"))
@@ -104,12 +104,12 @@ func TestSCRAMFinalMessage(t *testing.T) {
 			{"y,,", "c=biws,r=NONCE", "header changed"},
 		} {
 			const bare = "n=alice,r=mine,tokenauth=false,unknown=ignored"
-			exchange := must(f.SCRAM(client, scramSHA256))
+			exchange := must(f.SCRAM(client, gateway.MechanismSCRAMSHA256))
 			challenge, _, err := exchange.Step(t.Context(), []byte(c.header+bare))
 			check(t, err)
 			fields := strings.Split(string(challenge), ",")
 			salt := must(base64.StdEncoding.DecodeString(fields[1][2:]))
-			final, m := strings.Replace(c.final, "NONCE", fields[0][2:], 1), mechanisms[scramSHA256]
+			final, m := strings.Replace(c.final, "NONCE", fields[0][2:], 1), mechanisms[gateway.MechanismSCRAMSHA256]
 			key := m.mac(must(pbkdf2.Key(sha256.New, "pencil", salt, 8192, 32)), "Client Key")
 			subtle.XORBytes(key, key, m.mac(m.sum(key), bare+","+string(challenge)+","+final))
 			message := []byte(final + ",p=" + base64.StdEncoding.EncodeToString(key))
@@ -121,7 +121,7 @@ func TestSCRAMFinalMessage(t *testing.T) {
 			check(t, err)
 			equal(t, login.Principal.Name, "alice")
 
-			replay := must(f.SCRAM(client, scramSHA256))
+			replay := must(f.SCRAM(client, gateway.MechanismSCRAMSHA256))
 			_, _, err = replay.Step(t.Context(), []byte(c.header+bare))
 			check(t, err)
 			_, _, err = replay.Step(t.Context(), message)
@@ -139,10 +139,10 @@ func TestUnknownUsersGetStableSalts(t *testing.T) {
 		check(t, err)
 		return string(reply[bytes.IndexByte(reply, ','):])
 	}
-	fake := salt(f, scramSHA256, "nobody")
-	equal(t, salt(replica, scramSHA256, "nobody"), fake)
-	equal(t, len(fake), len(salt(f, scramSHA256, "alice")))
-	for _, other := range []string{salt(f, scramSHA512, "nobody"), salt(f, scramSHA256, "nobody2"), salt(newFixture(t), scramSHA256, "nobody")} {
+	fake := salt(f, gateway.MechanismSCRAMSHA256, "nobody")
+	equal(t, salt(replica, gateway.MechanismSCRAMSHA256, "nobody"), fake)
+	equal(t, len(fake), len(salt(f, gateway.MechanismSCRAMSHA256, "alice")))
+	for _, other := range []string{salt(f, gateway.MechanismSCRAMSHA512, "nobody"), salt(f, gateway.MechanismSCRAMSHA256, "nobody2"), salt(newFixture(t), gateway.MechanismSCRAMSHA256, "nobody")} {
 		equal(t, other == fake, false)
 	}
 }

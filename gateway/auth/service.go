@@ -13,6 +13,7 @@ import (
 
 	"topicgate/gateway"
 	"topicgate/gateway/catalog"
+	"topicgate/internal/wait"
 )
 
 // Options are the parts of a Service. Catalog, Policy and Auditor are required.
@@ -86,6 +87,6 @@ func (s *Service) fail(ctx context.Context, try attempt, reason error) error {
 		Resource: gateway.Resource{Type: gateway.ResourceUser, Name: name},
 		Refusal:  gateway.Refuse(gateway.CauseNotAuthorized, "login", "%s", clip(reason.Error())),
 	})
-	sleepUntil(ctx, try.started.Add(s.throttle.penalty(try.client.Address)))
+	wait.Sleep(ctx, time.Until(try.started.Add(s.throttle.penalty(try.client.Address))))
 	return gateway.ErrLoginFailed
 }

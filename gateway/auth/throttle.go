@@ -86,10 +86,3 @@ func acquire(ctx context.Context, places chan<- struct{}) error {
 		return ctx.Err()
 	}
 }
-
-func sleepUntil(ctx context.Context, deadline time.Time) {
-	select {
-	case <-time.After(time.Until(deadline)):
-	case <-ctx.Done():
-	}
-}

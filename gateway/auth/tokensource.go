@@ -11,6 +11,8 @@ import (
 	"github.com/go-jose/go-jose/v4/jwt"
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/clientcredentials"
+
+	"topicgate/internal/files"
 )
 
 const (
@@ -59,7 +61,7 @@ func TokenSource(options TokenOptions) (func(context.Context) (string, error), e
 }
 
 func readToken(path string) (token string, err error) {
-	data, err := readFile(path)
+	data, err := files.Read(path, maxDocumentBytes)
 	if err == nil {
 		token, err = cleanToken(string(data))
 	}

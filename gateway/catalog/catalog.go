@@ -16,6 +16,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"topicgate/internal/wait"
 )
 
 const (
@@ -101,9 +103,9 @@ func (c *Catalog) Run(ctx context.Context) {
 	defer wg.Wait()
 	wg.Go(func() { c.keepSnapshot(ctx) })
 	wg.Go(func() { c.shareRefusals(ctx) })
-	for wait := pollInterval; sleep(ctx, wait); {
-		if wait = pollInterval; c.Sync(ctx) != nil {
-			wait = retryInterval
+	for pause := pollInterval; wait.Sleep(ctx, pause); {
+		if pause = pollInterval; c.Sync(ctx) != nil {
+			pause = retryInterval
 		}
 	}
 }
@@ -158,16 +160,4 @@ func (c *Catalog) advance(head Head, access bool) {
 	}
 	c.version.Add(1)
 	close(*c.changed.Swap(new(make(chan struct{}))))
-}
-
-// sleep reports whether the time passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

@@ -3,6 +3,8 @@ package catalog
 import (
 	"errors"
 	"fmt"
+
+	"topicgate/gateway"
 )
 
 var (
@@ -31,4 +33,18 @@ func checkFormat(head Head) error {
 		return fmt.Errorf("%w: it has format %d and this release reads format %d; upgrade", ErrNewerFormat, head.Format, Format)
 	}
 	return nil
+}
+
+// Refusal tells a caller why a change failed. It names no address.
+func Refusal(err error) *gateway.Refusal {
+	message := "the state store is unavailable; try again"
+	switch {
+	case errors.Is(err, ErrInvalid):
+		return gateway.Refuse(gateway.CauseInvalidRequest, "record", "%v", err)
+	case errors.Is(err, ErrNewerFormat):
+		message = "changes are frozen, because a newer Topicgate has written the state; upgrade this replica"
+	case errors.Is(err, ErrFrozen):
+		message = "changes are frozen, because the state store has lost data"
+	}
+	return gateway.Refuse(gateway.CauseStoreUnavailable, "store", "%s", message).Wrapping(err)
 }

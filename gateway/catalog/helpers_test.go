@@ -11,7 +11,7 @@ import (
 
 	"topicgate/gateway"
 	"topicgate/gateway/catalog"
-	"topicgate/gateway/catalog/storetest"
+	"topicgate/gateway/catalog/internal/storetest"
 )
 
 const orders = "orders"

@@ -11,7 +11,7 @@ import (
 	"topicgate/gateway"
 )
 
-// MemoryStore is a Store that keeps nothing beyond the process, for tests.
+// MemoryStore is a Store that keeps nothing beyond the process.
 type MemoryStore struct {
 	down     atomic.Bool
 	refusals refusalBuffer

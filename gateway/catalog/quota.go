@@ -8,8 +8,8 @@ import (
 	"topicgate/gateway"
 )
 
-// CreationWindow is how long a creation counts.
-const CreationWindow = time.Minute
+// creationWindow is how long a creation counts.
+const creationWindow = time.Minute
 
 // Creations are the topics that a subject has lately begun to create. They are
 // kept apart from the topics, so that deleting one does not make room for the next.
@@ -21,7 +21,7 @@ type Creations struct {
 
 // counts rounds a creation's time up, so that no window ever holds more than the limit.
 func counts(second int64, now time.Time) bool {
-	return now.Sub(time.Unix(second+1, 0)) < CreationWindow
+	return now.Sub(time.Unix(second+1, 0)) < creationWindow
 }
 
 // Payers returns whom a topic counts against, narrowest first.

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"topicgate/gateway"
+	"topicgate/internal/wait"
 )
 
 const (
@@ -51,7 +52,7 @@ func (c *Catalog) Refusals(ctx context.Context, instance, name string) ([]gatewa
 }
 
 func (c *Catalog) shareRefusals(ctx context.Context) {
-	for sleep(ctx, refusalInterval) {
+	for wait.Sleep(ctx, refusalInterval) {
 		c.flushRefusals(ctx, callTimeout)
 	}
 	c.flushRefusals(context.WithoutCancel(ctx), time.Second)

@@ -5,10 +5,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
+
+	"topicgate/internal/files"
+	"topicgate/internal/wait"
 )
 
 const (
@@ -69,7 +73,7 @@ func (c *Catalog) keepSnapshot(ctx context.Context) {
 		last    error
 	)
 	for running := true; running; {
-		running = sleep(ctx, snapshotInterval)
+		running = wait.Sleep(ctx, snapshotInterval)
 		version, frozenNow := c.Version(), errors.Is(c.Health(), ErrFrozen)
 		if running && last == nil && version == saved && frozenNow == frozen && time.Since(savedAt) < snapshotRefresh {
 			continue
@@ -98,29 +102,13 @@ func (c *Catalog) saveSnapshot() error {
 	if supersedes(c.snapshotPath, header) {
 		return nil
 	}
-	dir := filepath.Dir(c.snapshotPath)
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	if err := os.MkdirAll(filepath.Dir(c.snapshotPath), 0o700); err != nil {
 		return err
 	}
-	// The name is unique, since two processes may share the path. The mode is 0600.
-	file, err := os.CreateTemp(dir, "."+filepath.Base(c.snapshotPath)+".*")
-	if err != nil {
-		return err
-	}
-	if err = errors.Join(writeDump(file, header, records), file.Sync(), file.Close()); err == nil {
-		err = os.Rename(file.Name(), c.snapshotPath)
-	}
-	if err != nil {
-		return errors.Join(err, os.Remove(file.Name()))
-	}
-	// Not every system can sync a directory, and without it a crash leaves a whole older file.
-	if folder, err := os.Open(filepath.Clean(dir)); err == nil {
-		_, _ = folder.Sync(), folder.Close()
-	}
-	return nil
+	return files.Replace(c.snapshotPath, func(to io.Writer) error { return writeDump(to, header, records) })
 }
 
-// supersedes reports whether another process has left a later state in the file.
+// supersedes reports whether another process has left a later state in the file, or a later release has written it.
 func supersedes(path string, own dumpHeader) bool {
 	file, err := os.Open(filepath.Clean(path))
 	if err != nil {
@@ -128,6 +116,6 @@ func supersedes(path string, own dumpHeader) bool {
 	}
 	defer func() { _ = file.Close() }()
 	other, err := readDumpHeader(json.NewDecoder(file))
-	return err == nil && other.Token != own.Token && other.ConfirmedAt.After(own.ConfirmedAt) &&
+	return errors.Is(err, ErrNewerFormat) || err == nil && other.Token != own.Token && other.ConfirmedAt.After(own.ConfirmedAt) &&
 		other.ConfirmedAt.Before(time.Now()) // a time in the future is a clock that was set back
 }

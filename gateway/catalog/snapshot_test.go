@@ -73,6 +73,19 @@ func TestAReplicaThatIsBehindLeavesASharedSnapshotAlone(t *testing.T) {
 	})
 }
 
+func TestASnapshotOfALaterReleaseIsLeftAlone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		path := filepath.Join(t.TempDir(), "snapshot")
+		c := open(t, catalog.NewMemoryStore(), path)
+		run(t, c)()
+		later := bytes.Replace(readFile(t, path), []byte(`"format":1`), []byte(`"format":2`), 1)
+		must(t, os.WriteFile(path, later, 0o600))
+		must(t, addUser(c, "alice"))
+		run(t, c)()
+		equal(t, string(readFile(t, path)), string(later))
+	})
+}
+
 func TestASnapshotThatCannotBeWrittenIsLogged(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "file")
 	must(t, os.WriteFile(file, nil, 0o600))

@@ -9,7 +9,8 @@ import (
 	"topicgate/gateway"
 )
 
-// Format is the version of the stored state. A new kind of record does not raise it.
+// Format is the version of the stored state. A new kind of record does not raise it. A new field
+// or value does if it must not be lost or ignored, since an older replica drops it when it edits the record.
 const Format = 1
 
 // The bounds that every store keeps.

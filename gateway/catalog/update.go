@@ -7,6 +7,8 @@ import (
 	"fmt"
 	mathrand "math/rand/v2"
 	"time"
+
+	"topicgate/internal/wait"
 )
 
 const (
@@ -45,7 +47,7 @@ func (c *Catalog) Update(ctx context.Context, fn func(*Tx) error) error {
 		if won, err := c.commit(ctx, changes, edits); won || err != nil {
 			return err
 		}
-		if !sleep(ctx, mathrand.N(backoff)) {
+		if !wait.Sleep(ctx, mathrand.N(backoff)) {
 			return unavailable(fmt.Errorf("other replicas kept committing first: %w", ctx.Err()))
 		}
 	}

@@ -3,13 +3,13 @@ package certs
 import (
 	"bytes"
 	"fmt"
-	"io"
 	"log/slog"
-	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"topicgate/internal/files"
 )
 
 const (
@@ -22,14 +22,14 @@ const (
 type watched[T any] struct {
 	subject string
 	paths   []string
-	parse   func(files [][]byte, reload bool) (*T, error)
+	parse   func(contents [][]byte, reload bool) (*T, error)
 	logger  *slog.Logger
 	value   atomic.Pointer[T]
 
-	mu      sync.Mutex
-	checked time.Time
-	files   [][]byte // what value was parsed from
-	failure string   // the last one logged
+	mu       sync.Mutex
+	checked  time.Time
+	contents [][]byte // what value was parsed from
+	failure  string   // the last one logged
 }
 
 func watch[T any](subject string, paths []string, logger *slog.Logger, parse func([][]byte, bool) (*T, error)) (*watched[T], error) {
@@ -59,38 +59,25 @@ func (w *watched[T]) get() *T {
 
 func (w *watched[T]) load() error {
 	w.checked = time.Now()
-	files := make([][]byte, len(w.paths))
+	contents := make([][]byte, len(w.paths))
 	for i, path := range w.paths {
 		var err error
-		if files[i], err = readFile(path); err != nil {
+		if contents[i], err = files.Read(path, maxFileBytes); err != nil {
 			return err
 		}
 	}
-	if slices.EqualFunc(files, w.files, bytes.Equal) {
+	if slices.EqualFunc(contents, w.contents, bytes.Equal) {
 		return nil
 	}
-	reload := w.files != nil
-	value, err := w.parse(files, reload)
+	reload := w.contents != nil
+	value, err := w.parse(contents, reload)
 	if err != nil {
 		return err
 	}
-	w.files = files
+	w.contents = contents
 	w.value.Store(value)
 	if reload {
 		w.logger.Info("TLS files reloaded", "files", w.subject)
 	}
 	return nil
-}
-
-func readFile(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
-	if len(data) > maxFileBytes {
-		return nil, fmt.Errorf("%s is larger than %d bytes", path, maxFileBytes)
-	}
-	return data, err
 }

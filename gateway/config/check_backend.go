@@ -48,7 +48,7 @@ func (c *checker) backends(path keyPath, instance *Instance) {
 		return
 	}
 	at := path.at("target")
-	one(at, instance.Target, DefaultTargetName)
+	one(at, instance.Target, defaultTargetName)
 	if instance.Logins == gateway.LoginsPassthrough {
 		c.fail(at, "a migration needs logins: gateway or none, since a client's own login opens only one cluster")
 	}
@@ -108,7 +108,7 @@ func (c *checker) backendLogin(path keyPath, login *BackendLogin) {
 	if c.isSpoiled(path.at("mechanism")) {
 		return
 	}
-	if login.Mechanism != MechanismOAuthBearer {
+	if login.Mechanism != gateway.MechanismOAuthBearer {
 		c.notEmpty(path.at("user"), login.User)
 		c.require(path, "password")
 		c.forbid(path, "needs mechanism: OAUTHBEARER", "token", "tokenFile", "tokenURL", "clientID", "clientSecret", "scopes")

@@ -9,7 +9,7 @@ import (
 	"topicgate/gateway"
 )
 
-var mechanisms = []string{MechanismPlain, MechanismSCRAMSHA256, MechanismSCRAMSHA512, MechanismOAuthBearer}
+var mechanisms = []string{gateway.MechanismPlain, gateway.MechanismSCRAMSHA256, gateway.MechanismSCRAMSHA512, gateway.MechanismOAuthBearer}
 
 func (c *checker) instance(path keyPath, instance *Instance) {
 	if c.oneOf(path.at("protocol"), instance.Protocol, ProtocolKafka, ProtocolPulsar, ProtocolRocketMQ); c.isSpoiled(path.at("protocol")) {
@@ -18,9 +18,9 @@ func (c *checker) instance(path keyPath, instance *Instance) {
 	c.listeners(path, instance)
 	switch instance.Protocol {
 	case ProtocolPulsar:
-		c.pulsar(path, instance)
+		c.besidesKafka(path, instance, ProtocolPulsar, "namespace")
 	case ProtocolRocketMQ:
-		c.rocketMQ(path, instance)
+		c.besidesKafka(path, instance, ProtocolRocketMQ, "broker group")
 	default:
 		c.kafka(path, instance)
 	}
@@ -86,7 +86,7 @@ func (c *checker) logins(path keyPath, instance *Instance) {
 		}
 	case instance.Mechanisms == nil:
 		instance.Mechanisms = slices.DeleteFunc(slices.Clone(mechanisms), func(m string) bool {
-			return noTokens && m == MechanismOAuthBearer
+			return noTokens && m == gateway.MechanismOAuthBearer
 		})
 	case len(instance.Mechanisms) == 0:
 		if !ownLogins || slices.ContainsFunc(instance.Listeners, func(l Listener) bool { return l.TLS == nil || l.TLS.ClientCA == "" }) {
@@ -94,8 +94,28 @@ func (c *checker) logins(path keyPath, instance *Instance) {
 		}
 	default:
 		c.someOf(list, instance.Mechanisms, mechanisms...)
-		if i := slices.Index(instance.Mechanisms, MechanismOAuthBearer); i >= 0 && noTokens {
+		if i := slices.Index(instance.Mechanisms, gateway.MechanismOAuthBearer); i >= 0 && noTokens {
 			c.fail(list.at(i), "OAUTHBEARER needs an issuer under identity.tokens")
 		}
 	}
 }
+
+// besidesKafka judges the keys that only a Kafka instance has. The keeper is what decides on the number of copies instead.
+func (c *checker) besidesKafka(path keyPath, instance *Instance, protocol, keeper string) {
+	if !c.has(path.at("profile")) {
+		instance.Profile = protocol
+	}
+	c.oneOf(path.at("profile"), instance.Profile, protocol, "open")
+	noEffect := noEffectOn(protocol)
+	c.forbid(path, noEffect, "mechanisms", "sessionLifetime", "defaults", "storageEngines", "diskGuard")
+	if instance.AutoCreate.Replicas != 1 {
+		c.forbid(path.at("autoCreate"), noEffect+", where the "+keeper+" says how many copies are kept", "replicas")
+	}
+	instance.AutoCreate.Replicas = 0
+	if instance.Logins == gateway.LoginsPassthrough {
+		c.fail(path.at("logins"), "a %s instance cannot pass logins through: use none or gateway", protocol)
+	}
+	c.oneOf(path.at("logins"), string(instance.Logins), string(gateway.LoginsNone), string(gateway.LoginsGateway))
+}
+
+func noEffectOn(protocol string) string { return "has no effect on a " + protocol + " instance" }

@@ -36,12 +36,12 @@ func (c *checker) listeners(path keyPath, instance *Instance) {
 		// Pulsar's clients always come back through the address that they were given.
 		onePort := instance.Protocol == ProtocolPulsar
 		if onePort {
-			c.forbid(paths[i], notOnPulsar+", which has one port for each listener", "brokerPorts", "brokerHosts")
+			c.forbid(paths[i], noEffectOn(ProtocolPulsar)+", which has one port for each listener", "brokerPorts", "brokerHosts")
 		} else {
 			leastPorts := int64(1)
 			if instance.Protocol == ProtocolRocketMQ {
 				leastPorts = 3 // clients also dial two below a broker's port, which must not be the listener's
-				c.forbid(paths[i], notOnRocketMQ+", whose messages name their broker by IP address and port", "brokerHosts")
+				c.forbid(paths[i], noEffectOn(ProtocolRocketMQ)+", whose messages name their broker by IP address and port", "brokerHosts")
 			}
 			c.between(paths[i].at("brokerPorts"), int64(instance.Listeners[i].BrokerPorts), leastPorts, lastPort)
 			c.brokerAddresses(paths[i], &instance.Listeners[i])

@@ -7,25 +7,6 @@ import (
 	"topicgate/gateway"
 )
 
-const notOnPulsar = "has no effect on a pulsar instance"
-
-// pulsar judges the keys of an instance that depend on its protocol.
-func (c *checker) pulsar(path keyPath, instance *Instance) {
-	if !c.has(path.at("profile")) {
-		instance.Profile = "pulsar"
-	}
-	c.oneOf(path.at("profile"), instance.Profile, "pulsar", "open")
-	c.forbid(path, notOnPulsar, "mechanisms", "sessionLifetime", "defaults", "storageEngines", "diskGuard")
-	if instance.AutoCreate.Replicas != 1 {
-		c.forbid(path.at("autoCreate"), notOnPulsar+", where the namespace says how many copies are kept", "replicas")
-	}
-	instance.AutoCreate.Replicas = 0
-	if instance.Logins == gateway.LoginsPassthrough {
-		c.fail(path.at("logins"), "a pulsar instance cannot pass logins through: use none or gateway")
-	}
-	c.oneOf(path.at("logins"), string(instance.Logins), string(gateway.LoginsNone), string(gateway.LoginsGateway))
-}
-
 func (c *checker) pulsarBackend(at keyPath, backend *Backend) {
 	c.forbid(at, onlyRocketMQ, "proxies")
 	switch {
@@ -94,10 +75,10 @@ func (c *checker) tokenLogin(path keyPath, login *BackendLogin) {
 	if login == nil {
 		return
 	}
-	if c.has(path.at("mechanism")) && login.Mechanism != MechanismOAuthBearer && login.Mechanism != "token" {
+	if c.has(path.at("mechanism")) && login.Mechanism != gateway.MechanismOAuthBearer && login.Mechanism != "token" {
 		c.fail(path.at("mechanism"), "a pulsar backend takes only a token: leave the mechanism out")
 		return
 	}
-	login.Mechanism = MechanismOAuthBearer
+	login.Mechanism = gateway.MechanismOAuthBearer
 	c.forbid(path, "is not used by a pulsar backend, which takes only a token", "user", "password")
 }

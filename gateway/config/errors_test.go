@@ -121,5 +121,5 @@ func TestFileSizeLimit(t *testing.T) {
 	full := minimal + strings.Repeat("#", maxFileBytes-len(minimal))
 	mustLoad(t, full)
 	_, err := load(t, full+"#")
-	equal(t, fmt.Sprint(err), "read config: gateway.yaml is larger than 1024 KiB")
+	equal(t, fmt.Sprint(err), "read config: gateway.yaml is larger than 1 MiB")
 }

@@ -17,15 +17,7 @@ const (
 // The names that an instance's backend and target have unless they are given others.
 const (
 	DefaultBackendName = "source"
-	DefaultTargetName  = "target"
-)
-
-// The SASL mechanisms.
-const (
-	MechanismPlain       = "PLAIN"
-	MechanismSCRAMSHA256 = "SCRAM-SHA-256"
-	MechanismSCRAMSHA512 = "SCRAM-SHA-512"
-	MechanismOAuthBearer = "OAUTHBEARER"
+	defaultTargetName  = "target"
 )
 
 // Whether a listener with a client CA lets in clients that have no certificate.

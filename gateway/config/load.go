@@ -16,6 +16,8 @@ import (
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"topicgate/internal/files"
 )
 
 const (
@@ -26,7 +28,7 @@ const (
 
 // Load reads and checks a file. The error has a line "file:line: key: cause" for each mistake.
 func Load(path string) (*Config, error) {
-	data, err := readLimited(path, maxFileBytes)
+	data, err := files.Read(path, maxFileBytes)
 	if err != nil {
 		return nil, fmt.Errorf("read config: %w", err)
 	}
@@ -34,7 +36,7 @@ func Load(path string) (*Config, error) {
 	if err != nil {
 		return nil, fmt.Errorf("locate config %s: %w", path, err)
 	}
-	return parse(data, &decoder{source: newSource(path, dir), env: os.LookupEnv, readFile: readLimited, stat: os.Stat})
+	return parse(data, &decoder{source: newSource(path, dir), env: os.LookupEnv, readFile: files.Read, stat: os.Stat})
 }
 
 // Sandbox returns the configuration of a gateway that is given none. Its
@@ -64,22 +66,6 @@ func parse(data []byte, d *decoder) (*Config, error) {
 		return nil, err
 	}
 	return config, nil
-}
-
-func readLimited(path string, limit int64) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, limit+1))
-	if err != nil {
-		return nil, err
-	}
-	if int64(len(data)) > limit {
-		return nil, fmt.Errorf("%s is larger than %d KiB", path, limit>>10)
-	}
-	return data, nil
 }
 
 // toUTF8 drops a byte order mark, and converts the UTF-16 that one announces.

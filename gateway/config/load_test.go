@@ -89,7 +89,7 @@ func TestUsualFileInEveryEncoding(t *testing.T) {
 			dir, _ := os.Getwd()
 			equal(t, config.Admin, Admin{Listen: "127.0.0.1:8090"})
 			equal(t, config.Log, Log{Level: slog.LevelInfo, Format: LogJSON})
-			equal(t, config.State, State{Redis: NewSecret("redis://127.0.0.1:6379/0"), Dir: filepath.Join(dir, "topicgate-data"), MaxStale: 24 * time.Hour})
+			equal(t, config.State, State{Redis: newSecret("redis://127.0.0.1:6379/0"), Dir: filepath.Join(dir, "topicgate-data"), MaxStale: 24 * time.Hour})
 			equal(t, config.Policies.Dir, filepath.Join(dir, "policies"))
 			instance := config.Instances[0]
 			limits := gateway.Limits{Topics: 100, Partitions: 1000, ProduceBytesPerSecond: 50000000}
@@ -142,7 +142,7 @@ instances:
 	equal(t, a.Listeners[1].TLS.ClientCerts, ClientCertsRequired)
 	equal(t, a.Listeners[1].ProxyProtocolFrom, []netip.Prefix{netip.MustParsePrefix("10.0.0.0/8"), netip.MustParsePrefix("192.0.2.1/32")})
 	equal(t, a.Backend.TLS, &BackendTLS{})
-	equal(t, a.Backend.Login, &BackendLogin{Mechanism: "PLAIN", User: "a$b$", Password: NewSecret("hunter2")})
+	equal(t, a.Backend.Login, &BackendLogin{Mechanism: "PLAIN", User: "a$b$", Password: newSecret("hunter2")})
 	equal(t, a.AutoCreate.Until, time.Date(2030, 1, 31, 18, 0, 0, 0, time.UTC))
 	equal(t, a.DefaultShape(), gateway.Shape{RetentionMs: new(int64(5400000)), MaxMessageBytes: new(int64(2 << 20))})
 	equal(t, a.Settings().Limits, gateway.Limits{Topics: 50, Partitions: 1000})
@@ -175,7 +175,7 @@ func TestSandboxHasTheDefaultsOfAFile(t *testing.T) {
 }
 
 func TestSecretNeverPrints(t *testing.T) {
-	secret := NewSecret("hunter2")
+	secret := newSecret("hunter2")
 	var out bytes.Buffer
 	for _, value := range []any{secret, &secret, State{Redis: secret}, struct{ hidden Secret }{secret}} {
 		for _, verb := range []string{"%v", "%+v", "%#v", "%s", "%q", "%d"} {

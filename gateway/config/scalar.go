@@ -95,7 +95,7 @@ func (d *decoder) secret(node *yaml.Node, path keyPath) Secret {
 	if value == "" {
 		d.fail(path, "the secret is empty")
 	}
-	return NewSecret(value)
+	return newSecret(value)
 }
 
 func setScalar(into reflect.Value, text string) (err error) {

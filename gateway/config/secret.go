@@ -14,8 +14,8 @@ type Secret struct {
 	value *string
 }
 
-// NewSecret returns a secret that holds the value.
-func NewSecret(value string) Secret {
+// newSecret returns a secret that holds the value.
+func newSecret(value string) Secret {
 	if value == "" {
 		return Secret{}
 	}

@@ -72,9 +72,10 @@ func newSite(tb testing.TB, found ...gateway.BackendTopic) *site {
 		Decisions: &decisionlog.Reader{Log: log, Instances: map[string]decisionlog.Instance{}},
 	}
 	var running sync.WaitGroup
+	ctx := tb.Context()
 	tb.Cleanup(running.Wait)
-	running.Go(func() { state.Run(tb.Context()) })
-	running.Go(func() { log.Run(tb.Context()) })
+	running.Go(func() { state.Run(ctx) })
+	running.Go(func() { log.Run(ctx) })
 	for _, p := range protocols {
 		name := p[0]
 		s.backends[name] = &backend{topics: map[string]gateway.BackendTopic{}}
@@ -88,7 +89,7 @@ func newSite(tb testing.TB, found ...gateway.BackendTopic) *site {
 			},
 			Backend: s.backends[name], Policy: policy, Catalog: state, Rates: quota.NewLocal(), Roster: quota.NewLocalRoster(), Auditor: auditor, Logger: quiet,
 		})
-		running.Go(func() { g.Run(tb.Context()) })
+		running.Go(func() { g.Run(ctx) })
 		s.eventually(func() bool { return g.State().Status == gateway.StatusRunning })
 		s.governors[name], s.options.Decisions.Instances[name], s.options.Instances = g, g, append(s.options.Instances, g)
 	}

@@ -16,6 +16,7 @@ import (
 
 	"topicgate/gateway"
 	"topicgate/gateway/config"
+	"topicgate/internal/phrase"
 )
 
 // functions all return plain text, which the templates escape.
@@ -23,7 +24,7 @@ func functions() template.FuncMap {
 	return template.FuncMap{
 		"asset": assetPath, "instancePath": instancePath, "statusTone": statusTone, "protocol": protocolName, "partitionsLabel": partitionsLabel,
 		"number": formatNumber[int64], "count": formatNumber[int], "plural": plural, "size": formatSize, "span": formatSpan,
-		"ago": ago, "sentence": sentence, "words": words, "concerns": concerns, "usages": usages, "some": someOf,
+		"ago": ago, "sentence": sentence, "words": words, "concerns": concerns, "usages": usages, "some": phrase.SomeOf,
 		"permission": permissionLabel, "minus": func(a, b *int64) int64 { return *a - *b },
 		"int": gateway.Value[int64], "text": gateway.Value[string], "bool": gateway.Value[bool],
 	}

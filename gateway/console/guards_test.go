@@ -107,3 +107,25 @@ func FuzzOwnPath(f *testing.F) {
 		}
 	})
 }
+
+// FuzzForms posts to each page that takes a form. Whatever is typed, the answer is no failure of the server's.
+func FuzzForms(f *testing.F) {
+	var pages []string
+	for _, to := range routes {
+		if _, path, posts := strings.Cut(to.pattern, "POST "); posts && to.who == admins {
+			f.Add(uint8(len(pages)), "name=a", "name=abc&partitions=2&tags=a%3D1&user=ann&topic=abc&retention=3d&scope=team&topics=5")
+			pages = append(pages, strings.Replace(path, instanceRoute, orders, 1))
+		}
+	}
+	shared := newSite(f).local()
+	token := shared.csrf()
+	f.Fuzz(func(t *testing.T, page uint8, query, form string) {
+		b, target := *shared, pages[int(page)%len(pages)]
+		b.TB = t
+		values, _ := url.ParseQuery(query)
+		p := b.send(http.MethodPost, target+"?"+values.Encode(), "application/x-www-form-urlencoded", strings.NewReader("csrf="+url.QueryEscape(token)+"&"+form))
+		if p.Code >= http.StatusInternalServerError {
+			t.Fatalf("%s answers %d: %s", target, p.Code, textOf(p.root))
+		}
+	})
+}

@@ -10,6 +10,7 @@ import (
 	"topicgate/gateway"
 	"topicgate/gateway/admin/api"
 	"topicgate/gateway/config"
+	"topicgate/internal/phrase"
 )
 
 // obstacleRow is an obstacle with the override for it, if there is one.
@@ -166,7 +167,7 @@ func (page *planPage) show(protocol string, request gateway.MigrationRequest, pl
 }
 
 func plannedUnitOf(protocol string, unit gateway.PlannedUnit) plannedUnit {
-	shown := plannedUnit{Unit: unit.Unit, Title: unitTitle(unit.Unit), Obstacles: obstacleRows(unit.Obstacles, nil)}
+	shown := plannedUnit{Unit: unit.Unit, Title: phrase.UnitTitle(unit.Unit), Obstacles: obstacleRows(unit.Obstacles, nil)}
 	for _, name := range unit.Topics {
 		shown.Shapes = append(shown.Shapes, plannedTopic{name, shapeFacts(protocol, gateway.Topic{Name: name, Shape: unit.Shapes[name]})})
 	}

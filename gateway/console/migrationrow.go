@@ -3,14 +3,11 @@ package console
 import (
 	"net/url"
 	"slices"
-	"strings"
 
 	"topicgate/gateway"
 	"topicgate/gateway/admin/api"
+	"topicgate/internal/phrase"
 )
-
-// maxNamedGroups bounds the groups that a row spells out. The topic's own page lists them all.
-const maxNamedGroups = 10
 
 // migrationRow is one topic of a migration. One that has only groups gets a row with no topic.
 type migrationRow struct {
@@ -63,7 +60,7 @@ func (r migrationRow) Idle() string { return api.Idle(r.Migration) }
 func (r migrationRow) OtherWait() string { return api.OtherWait(r.Migration) }
 
 // Title names the migration's unit.
-func (r migrationRow) Title() string { return unitTitle(r.Unit) }
+func (r migrationRow) Title() string { return phrase.UnitTitle(r.Unit) }
 
 // GroupsBehind are those that still read the topic from the backend that it has left.
 func (r migrationRow) GroupsBehind() string {
@@ -73,7 +70,7 @@ func (r migrationRow) GroupsBehind() string {
 			names = append(names, reader.Group)
 		}
 	}
-	return someOf(names)
+	return phrase.SomeOf(names)
 }
 
 // Gaps counts the messages that are known to be missing from the shadow.
@@ -109,22 +106,3 @@ func anchorsOf(migrations []gateway.Migration) (selection gateway.Selection) {
 }
 
 func selectsNothing(s gateway.Selection) bool { return len(s.Topics)+len(s.Groups) == 0 && !s.All }
-
-func unitTitle(unit gateway.Unit) string {
-	switch {
-	case len(unit.Topics) == 1:
-		return unit.Topics[0]
-	case len(unit.Topics) > 1:
-		return unit.Topics[0] + " and " + formatNumber(len(unit.Topics)-1) + " more"
-	case len(unit.Groups) > 0:
-		return "group " + someOf(unit.Groups)
-	}
-	return "transactional id " + someOf(unit.Transactions)
-}
-
-func someOf(names []string) string {
-	if more := len(names) - maxNamedGroups; more > 0 {
-		return strings.Join(names[:maxNamedGroups], ", ") + " and " + formatNumber(more) + " more"
-	}
-	return strings.Join(names, ", ")
-}

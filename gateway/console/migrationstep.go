@@ -11,6 +11,7 @@ import (
 	"topicgate/gateway/admin"
 	"topicgate/gateway/admin/api"
 	"topicgate/gateway/config"
+	"topicgate/internal/phrase"
 )
 
 // migrationStep is a cutover, a rollback or a finish.
@@ -94,7 +95,7 @@ func (step migrationStep) handle(v *visit) error {
 	}
 	what := plural(len(migrations), "migration")
 	if len(migrations) == 1 {
-		what = unitTitle(migrations[0].Unit)
+		what = phrase.UnitTitle(migrations[0].Unit)
 	} else if page.Final {
 		step.done = "Finished %s."
 	}

@@ -43,7 +43,7 @@ func (t ticket) derive(purpose string) []byte {
 
 func (t ticket) csrf() string { return hex.EncodeToString(t.derive("csrf")) }
 
-func (t ticket) key() string { return "topicgate:console:" + hex.EncodeToString(t.derive("key")) }
+func (t ticket) key() string { return "topicgate:console:v1:" + hex.EncodeToString(t.derive("key")) }
 
 func (t ticket) cipher() cipher.AEAD {
 	// Neither fails with a key of 32 bytes.

@@ -44,6 +44,10 @@ func Read(from io.Reader) iter.Seq2[*Record, error] {
 				return
 			}
 			for i := range records {
+				if err := records[i].Input.CheckVersion(); err != nil {
+					yield(nil, fmt.Errorf("line %d: %w", start, err))
+					return
+				}
 				if !yield(&records[i], nil) {
 					return
 				}

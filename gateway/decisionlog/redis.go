@@ -37,7 +37,8 @@ redis.call('EXPIRE', KEYS[2], ARGV[2])
 return 1`)
 
 // documentsKey names a hash of records, and timesKey a sorted set of its fields.
-func documentsKey(kind class) string { return "topicgate:{decisions}:" + kind.String() }
+// The version covers the layout of a key, and so the order of Outcomes.
+func documentsKey(kind class) string { return "topicgate:{decisions}:v1:" + kind.String() }
 func timesKey(kind class) string     { return documentsKey(kind) + ":times" }
 
 // share copies new entries to Redis until closing. What an outage holds back follows after it.

@@ -14,12 +14,6 @@ import (
 // openReplicas bounds the partitions, times their replicas, that a batch has under way, so that each call ends well within its claims.
 const openReplicas = 500
 
-// BatchReporter is what a gateway.BatchCreator adds when its brokers' answer describes the new topics.
-type BatchReporter interface {
-	// CreateAndReportTopics is CreateTopics, and also returns each new topic, or nil where the answer says too little.
-	CreateAndReportTopics(ctx context.Context, topics []gateway.BackendTopic) ([]*gateway.BackendTopic, []error)
-}
-
 // createInChunks overlaps its calls, so that the brokers have work while one chunk is settled and the next is claimed.
 func (b *batch) createInChunks(ctx context.Context, creator gateway.BatchCreator, items []*item, done func(...*item)) {
 	limit := int64(openReplicas)
@@ -126,7 +120,7 @@ func (b *batch) createClaimed(ctx context.Context, creator gateway.BatchCreator,
 	for i, it := range chunk {
 		topics[i] = gateway.BackendTopic{Name: it.Name, Shape: it.claim.Shape}
 	}
-	if reporter, ok := creator.(BatchReporter); ok {
+	if reporter, ok := creator.(gateway.BatchReporter); ok {
 		reported, failures = reporter.CreateAndReportTopics(ctx, topics)
 	} else {
 		failures = creator.CreateTopics(ctx, topics)

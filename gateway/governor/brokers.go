@@ -18,19 +18,31 @@ func (g *Governor) RegisterBrokers(ctx context.Context, present []gateway.Broker
 	var stored []gateway.Broker
 	g.options.Catalog.Read(func(v *catalog.View) { stored = v.Brokers(g.options.Name) })
 	assigned := assignSlots(stored, present, limit)
-	if len(present) == 0 || slices.Equal(assigned, stored) || g.options.Catalog.Health() != nil {
+	if len(present) == 0 || slices.Equal(withOthers(assigned, stored, limit), stored) || g.options.Catalog.Health() != nil {
 		return assigned
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), registerTimeout)
 	defer cancel()
 	_ = g.update(ctx, func(tx *catalog.Tx) *gateway.Refusal {
 		stored = tx.Brokers(g.options.Name)
-		if assigned = assignSlots(stored, present, limit); !slices.Equal(assigned, stored) {
-			tx.PutBrokers(g.options.Name, assigned)
+		assigned = assignSlots(stored, present, limit)
+		if all := withOthers(assigned, stored, limit); !slices.Equal(all, stored) {
+			tx.PutBrokers(g.options.Name, all)
 		}
 		return nil
 	})
 	return assigned
+}
+
+// withOthers adds the slots that only replicas with more ports can serve, as while brokerPorts is raised one replica at a time.
+func withOthers(assigned, stored []gateway.Broker, limit int) []gateway.Broker {
+	all := slices.Clone(assigned)
+	for _, broker := range stored {
+		if broker.Slot >= limit && !slices.ContainsFunc(assigned, func(b gateway.Broker) bool { return b.ID == broker.ID }) {
+			all = append(all, broker)
+		}
+	}
+	return all
 }
 
 // assignSlots returns the brokers by slot. A broker keeps its slot while it is

@@ -73,3 +73,14 @@ func TestReplicasAgreeOnSlots(t *testing.T) {
 		equal(f, "the same without the store", len(assigned) == 3 && slices.Equal(f.b.RegisterBrokers(f.Context(), all, 4), assigned), true)
 	})
 }
+
+func TestAReplicaWithFewerPortsLeavesHigherSlotsAlone(t *testing.T) {
+	simulate(t, func(f *fleet) {
+		f.a.RegisterBrokers(f.Context(), brokers(1, 2, 4), 4)
+		all := f.a.RegisterBrokers(f.Context(), brokers(1, 2, 3, 4), 4)
+		f.wait(spread)
+		equal(f, "the narrow replica's slots", slices.Equal(f.b.RegisterBrokers(f.Context(), brokers(1, 2, 3, 4), 2), all[:2]), true)
+		f.wait(spread)
+		equal(f, "the wide replica's slots", slices.Equal(f.a.RegisterBrokers(f.Context(), brokers(1, 2, 3, 4), 4), all), true)
+	})
+}

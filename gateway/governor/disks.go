@@ -8,6 +8,7 @@ import (
 
 	"topicgate/gateway"
 	"topicgate/gateway/catalog"
+	"topicgate/internal/wait"
 )
 
 const (
@@ -32,7 +33,7 @@ func (g *Governor) guardDisks(ctx context.Context) {
 	if !ok {
 		return
 	}
-	for checked := (time.Time{}); sleep(ctx, 250*time.Millisecond); {
+	for checked := (time.Time{}); wait.Sleep(ctx, 250*time.Millisecond); {
 		guard := g.regime.Load().DiskGuard
 		if guard.Threshold == 0 {
 			g.diskAlerts.Store(nil)

@@ -68,15 +68,5 @@ func (g *Governor) update(ctx context.Context, change func(*catalog.Tx) *gateway
 	if refusal, ok := errors.AsType[*gateway.Refusal](err); ok {
 		return refusal
 	}
-	return storeFailure(err)
-}
-
-func storeFailure(err error) *gateway.Refusal {
-	switch {
-	case errors.Is(err, catalog.ErrInvalid):
-		return invalidRequest("record", "%v", err)
-	case errors.Is(err, catalog.ErrFrozen):
-		return gateway.Refuse(gateway.CauseStoreUnavailable, "store", "changes are frozen, because the state store has lost data").Wrapping(err)
-	}
-	return gateway.Refuse(gateway.CauseStoreUnavailable, "store", "the state store is unavailable; try again").Wrapping(err)
+	return catalog.Refusal(err)
 }

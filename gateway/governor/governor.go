@@ -132,14 +132,3 @@ func (g *Governor) placed(caller *gateway.Caller, access gateway.Access, event g
 	event.Action, event.Resource = access.Action(), g.named(access).Resource
 	return event
 }
-
-func sleep(ctx context.Context, pause time.Duration) bool {
-	timer := time.NewTimer(pause)
-	defer timer.Stop()
-	select {
-	case <-ctx.Done():
-		return false
-	case <-timer.C:
-		return true
-	}
-}

@@ -39,6 +39,10 @@ func (g *Governor) State() gateway.Instance {
 
 // storeAlert names no address, since any viewer sees it.
 func storeAlert(failure error) gateway.Finding {
+	if errors.Is(failure, catalog.ErrNewerFormat) {
+		return gateway.Finding{Rule: "store-frozen", Cause: gateway.CauseStoreUnavailable,
+			Message: "a newer Topicgate has written the state: traffic flows on the last known state, and changes are frozen until this replica is upgraded"}
+	}
 	if errors.Is(failure, catalog.ErrFrozen) {
 		return gateway.Finding{Rule: "store-frozen", Cause: gateway.CauseStoreUnavailable,
 			Message: "the state store has lost data: traffic flows on the last known state, and changes are frozen until it is restored"}

@@ -12,6 +12,7 @@ import (
 
 	"topicgate/gateway"
 	"topicgate/gateway/catalog"
+	"topicgate/internal/wait"
 )
 
 const (
@@ -144,7 +145,7 @@ func (m *meters) all() []*account {
 
 // run tends the accounts until ctx ends.
 func (m *meters) run(ctx context.Context) {
-	for sleep(ctx, tendEvery) {
+	for wait.Sleep(ctx, tendEvery) {
 		accounts, s, now := m.all(), m.standing(), time.Now()
 		m.logTraffic(accounts)
 		for _, a := range accounts {

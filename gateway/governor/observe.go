@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"topicgate/gateway"
+	"topicgate/internal/wait"
 )
 
 const (
@@ -39,12 +40,12 @@ func (g *Governor) expect(name string) {
 
 // lookOutFor spends the pause between two passes on expected topics, and reports whether ctx outlasted it.
 func (g *Governor) lookOutFor(ctx context.Context, pause time.Duration) bool {
-	for end := time.Now().Add(pause); time.Until(end) > lookEvery && sleep(ctx, lookEvery); pause = time.Until(end) {
+	for end := time.Now().Add(pause); time.Until(end) > lookEvery && wait.Sleep(ctx, lookEvery); pause = time.Until(end) {
 		if names := g.dueForALook(time.Now()); len(names) > 0 {
 			_ = g.examine(ctx, names, nil) // the next pass reports a failure
 		}
 	}
-	return sleep(ctx, pause)
+	return wait.Sleep(ctx, pause)
 }
 
 func (g *Governor) dueForALook(now time.Time) (names []string) {

@@ -7,6 +7,7 @@ import (
 
 	"topicgate/gateway"
 	"topicgate/gateway/catalog"
+	"topicgate/internal/wait"
 )
 
 // maxDecisionAge bounds how long a policy that reads the clock is served stale.
@@ -90,7 +91,7 @@ func (s *Spec) facts(settings gateway.Settings, status gateway.Status, backend g
 // age ends the standing when the clock alone has outdated it.
 func (g *Governor) age(ctx context.Context) {
 	const step = 250 * time.Millisecond
-	for aged := time.Now(); sleep(ctx, step); {
+	for aged := time.Now(); wait.Sleep(ctx, step); {
 		now, auto := time.Now(), g.standing().settings.AutoCreate
 		stale := g.options.Catalog.StaleFor() > g.regime.Load().MaxStale
 		if g.stale.Swap(stale) != stale || auto.Enabled && ended(auto, now) || now.Sub(aged) >= maxDecisionAge-2*step {

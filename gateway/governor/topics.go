@@ -106,7 +106,7 @@ func (g *Governor) Refusals(ctx context.Context, caller *gateway.Caller, name st
 	defer cancel()
 	refusals, err := g.options.Catalog.Refusals(ctx, g.options.Name, g.fullName(name))
 	if err != nil && (len(refusals) == 0 || !errors.Is(err, catalog.ErrUnavailable)) {
-		return nil, storeFailure(err)
+		return nil, catalog.Refusal(err)
 	}
 	if g.Permits(ctx, caller, gateway.OpDescribe.On(gateway.ResourceInstance, "")) {
 		return refusals, nil

@@ -9,6 +9,7 @@ import (
 
 	"topicgate/gateway"
 	"topicgate/gateway/catalog"
+	"topicgate/internal/wait"
 )
 
 // visibleWithin bounds the wait for the brokers to show new settings.
@@ -144,7 +145,7 @@ func (g *Governor) reshape(ctx context.Context, admin gateway.TopicAdmin, claim,
 		// The next change is judged on what a broker shows, so the claim lasts until it shows this one.
 		for giveUp := time.Now().Add(visibleWithin); time.Now().Before(giveUp); {
 			found, _ := lookUp(ctx, admin, claim.Name)
-			if found == nil || shows(found.Shape, next.Shape) || !sleep(ctx, 20*time.Millisecond) {
+			if found == nil || shows(found.Shape, next.Shape) || !wait.Sleep(ctx, 20*time.Millisecond) {
 				break
 			}
 		}

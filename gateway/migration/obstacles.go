@@ -74,10 +74,8 @@ func refusalOf(err error) *gateway.Refusal {
 		return refusal
 	}
 	switch {
-	case errors.Is(err, catalog.ErrInvalid):
-		return invalid("record", "%v", err)
-	case errors.Is(err, catalog.ErrUnavailable) || errors.Is(err, catalog.ErrFrozen):
-		return gateway.Refuse(gateway.CauseStoreUnavailable, "store", "the state store takes no changes; try again").Wrapping(err)
+	case errors.Is(err, catalog.ErrInvalid) || errors.Is(err, catalog.ErrUnavailable) || errors.Is(err, catalog.ErrFrozen):
+		return catalog.Refusal(err)
 	case errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled):
 		return gateway.Refuse(gateway.CauseTimeout, "timeout", "a backend did not answer in time").Wrapping(err)
 	case errors.Is(err, gateway.ErrRejected):

@@ -79,6 +79,13 @@ func Guarded(run func() error) (err error) {
 	return run()
 }
 
+// Guard is Guarded for work that has no error of its own, such as a timer's.
+func Guard(run func(), fail func(error)) {
+	if err := Guarded(func() error { run(); return nil }); err != nil {
+		fail(err)
+	}
+}
+
 // OfClient names a failure to read from a client.
 func OfClient(err error, loggedIn bool) error {
 	size, oversized := errors.AsType[*stream.SizeError](err)

@@ -91,3 +91,26 @@ func (b *Broker) Close() error {
 	}
 	return b.lock.Close()
 }
+
+// Runner is the life of a managed broker. It runs once.
+type Runner interface {
+	// Run fetches, starts and supervises the broker until ctx ends; then it stops
+	// the broker and returns nil. It returns an error only for what retrying cannot mend.
+	Run(ctx context.Context) error
+	// Ready is closed when the broker first serves. It stays open if Run returns before that.
+	Ready() <-chan struct{}
+	// Kill ends the broker's JVM as a crash would. Run starts another, unless its context has ended.
+	Kill()
+	// Close unlocks the folder of a broker that was never run. Otherwise it does nothing.
+	Close() error
+}
+
+// Log4j2Console is the settings with which Log4j 2 writes to standard output.
+const Log4j2Console = `shutdownHook=disable
+rootLogger.level=info
+rootLogger.appenderRef.out.ref=out
+appender.out.type=Console
+appender.out.name=out
+appender.out.layout.type=PatternLayout
+appender.out.layout.pattern=%d %p %c{1} %m%n
+`

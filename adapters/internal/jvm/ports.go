@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"topicgate/adapters/internal/work"
+	"topicgate/internal/wait"
 )
 
 // Picked ports lie below the ephemeral range, where no outgoing connection takes them between runs.
@@ -55,7 +55,7 @@ func (b *Broker) checkPorts(ctx context.Context) error {
 		if attempt == 30 {
 			return fmt.Errorf("%w; free that port, or choose another (%s remembers it)", err, b.Path(stateFile))
 		}
-		if !work.Sleep(ctx, 100*time.Millisecond) {
+		if !wait.Sleep(ctx, 100*time.Millisecond) {
 			return ctx.Err()
 		}
 	}

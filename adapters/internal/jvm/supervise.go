@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"time"
 
-	"topicgate/adapters/internal/work"
+	"topicgate/internal/wait"
 )
 
 const (
@@ -59,7 +59,7 @@ func (b *Broker) fetch(ctx context.Context) (string, error) {
 			return jars, err
 		}
 		b.recipe.Logger.Warn("could not fetch "+b.recipe.Name+"; trying again", "pause", pause.String(), "error", err)
-		if !work.Sleep(ctx, pause) {
+		if !wait.Sleep(ctx, pause) {
 			return "", ctx.Err()
 		}
 	}
@@ -79,7 +79,7 @@ func (b *Broker) supervise(ctx context.Context, command Command) error {
 			pause = firstPause
 		}
 		b.recipe.Logger.Warn("managed "+b.recipe.Name+" ended; restarting it", "pause", pause.String(), "error", err)
-		if !work.Sleep(ctx, pause) {
+		if !wait.Sleep(ctx, pause) {
 			return ctx.Err()
 		}
 		pause = min(2*pause, longestPause)

@@ -8,14 +8,12 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"log/slog"
 	"net"
 	"net/netip"
 	"slices"
 	"time"
 
 	"topicgate/adapters/internal/socket"
-	"topicgate/internal/capacity"
 )
 
 // Options say what comes before the protocol on a listener.
@@ -34,27 +32,6 @@ type Peer struct {
 	ServerName string
 	// Certificate is the client's verified certificate, or nil.
 	Certificate *x509.Certificate
-}
-
-// Accept hands each connection to serve, until the listener is closed. The gate's drain closes it.
-func Accept(listener *net.TCPListener, gate *capacity.Gate, logger *slog.Logger, serve func(*socket.Conn)) {
-	defer gate.OnDrain(func() { listener.Close() })()
-	var pause time.Duration
-	for {
-		conn, err := listener.AcceptTCP()
-		switch {
-		case errors.Is(err, net.ErrClosed):
-			return
-		case err != nil:
-			// Out of descriptors, most likely: that passes.
-			pause = min(2*pause+5*time.Millisecond, time.Second)
-			logger.Warn("cannot accept a connection", "listen", listener.Addr().String(), "error", err)
-			time.Sleep(pause)
-		default:
-			pause = 0
-			serve(socket.New(conn, gate))
-		}
-	}
 }
 
 // Greet takes a new connection through its gate, and runs its handshakes. The peer has an address even when it fails.

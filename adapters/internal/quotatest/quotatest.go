@@ -16,6 +16,8 @@ type Governor struct {
 	gateway.Governor
 	// Full refuses further members, and Crowded further connections.
 	Full, Crowded atomic.Bool
+	// Panics makes the next member's arrival panic.
+	Panics atomic.Bool
 	// Connections counts those that are connected.
 	Connections atomic.Int64
 
@@ -121,6 +123,9 @@ func (g *Governor) Connect(context.Context, *gateway.Caller) (disconnect func(),
 
 // Attach implements gateway.Governor.
 func (g *Governor) Attach(ctx context.Context, caller *gateway.Caller, member gateway.Member) (detach func(), refusal *gateway.Refusal) {
+	if g.Panics.Swap(false) {
+		panic("as planned")
+	}
 	if g.Full.Load() {
 		return nil, gateway.Refuse(gateway.CauseQuota, "member-quota", "as planned")
 	}

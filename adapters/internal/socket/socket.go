@@ -197,3 +197,11 @@ func (c *Conn) end(reason error) {
 
 // Keep exempts the connection from being dismissed, for a protocol that has its own way to end requests.
 func (c *Conn) Keep() { c.kept.Store(true) }
+
+// CloseWrite ends the sending half of a connection, with or without TLS.
+func CloseWrite(conn net.Conn) error {
+	if half, ok := conn.(interface{ CloseWrite() error }); ok {
+		return half.CloseWrite()
+	}
+	return errors.ErrUnsupported
+}

@@ -2,21 +2,9 @@
 package work
 
 import (
-	"context"
 	"iter"
 	"sync"
-	"time"
 )
-
-// Sleep reports whether the pause passed before ctx ended.
-func Sleep(ctx context.Context, pause time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(pause):
-		return true
-	}
-}
 
 // Set holds the connections that one goroutine looks after, so that idle ones need no timers of their own. Its zero value is ready.
 type Set[Conn comparable] struct {

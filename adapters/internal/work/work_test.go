@@ -7,13 +7,15 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"topicgate/internal/wait"
 )
 
 func TestATaskWaitsForASlotAndItsFailureEndsTheConnection(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, fail := context.WithCancelCause(t.Context())
 		crew, began, broken := NewCrew(ctx, fail, 1), time.Now(), errors.New("broken")
-		first := crew.Task(time.Second, func(ctx context.Context) error { Sleep(ctx, time.Hour); return nil })
+		first := crew.Task(time.Second, func(ctx context.Context) error { wait.Sleep(ctx, time.Hour); return nil })
 		second := crew.Task(time.Second, func(context.Context) error { return broken })
 		crew.Wait()
 		if waited := time.Since(began); first != nil || second != nil || waited != time.Second {

@@ -18,8 +18,8 @@ import (
 )
 
 const (
-	// MaxUnpacked bounds one partition's records once unpacked, with entryCost for each message and each header.
-	MaxUnpacked = 16 << 20
+	// maxUnpacked bounds one partition's records once unpacked, with entryCost for each message and each header.
+	maxUnpacked = 16 << 20
 	entryCost   = 64
 
 	// A batch's length counts from lengthEnd, and its checksum from checksumEnd.
@@ -30,7 +30,7 @@ const (
 
 var (
 	castagnoli  = crc32.MakeTable(crc32.Castagnoli)
-	errTooLarge = refuse(kerr.MessageTooLarge, "a batch may unpack to %d bytes at most", MaxUnpacked)
+	errTooLarge = refuse(kerr.MessageTooLarge, "a batch may unpack to %d bytes at most", maxUnpacked)
 	errBroken   = refuse(kerr.InvalidRecord, "the batch's records are malformed")
 )
 
@@ -49,7 +49,7 @@ func refuse(code *kerr.Error, format string, args ...any) error {
 
 // decompressor is taken from a client that never connects, as franz-go bounds no other.
 var decompressor = sync.OnceValues(func() (kgo.Decompressor, error) {
-	client, err := kgo.NewClient(kgo.MaxDecompressBatchBytes(MaxUnpacked), kgo.DisableClientMetrics(),
+	client, err := kgo.NewClient(kgo.MaxDecompressBatchBytes(maxUnpacked), kgo.DisableClientMetrics(),
 		kgo.Dialer(func(context.Context, string, string) (net.Conn, error) { return nil, errors.ErrUnsupported }))
 	if err != nil {
 		return nil, err
@@ -103,7 +103,7 @@ type unpacker struct {
 
 func (u *unpacker) afford(bytes int64) bool {
 	u.cost += bytes
-	return u.cost <= MaxUnpacked
+	return u.cost <= maxUnpacked
 }
 
 func (u *unpacker) unpack(batch kmsg.RecordBatch) error {

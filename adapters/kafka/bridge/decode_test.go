@@ -86,7 +86,7 @@ func TestDecodeRefusesBadBatches(t *testing.T) {
 		"not gzip":       {edited(func(b *kmsg.RecordBatch) { b.Attributes = 1 }), kerr.InvalidRecord},
 		"hidden record":  {edited(func(b *kmsg.RecordBatch) { b.NumRecords, b.LastOffsetDelta = 2, 1 }), kerr.InvalidRecord},
 		"missing record": {edited(func(b *kmsg.RecordBatch) { b.NumRecords, b.LastOffsetDelta = 4, 3 }), kerr.InvalidRecord},
-		"many headers":   {sealed(batchOf(t, codecs[2], gateway.Message{Headers: make([]gateway.Header, MaxUnpacked/entryCost)})), kerr.MessageTooLarge},
+		"many headers":   {sealed(batchOf(t, codecs[2], gateway.Message{Headers: make([]gateway.Header, maxUnpacked/entryCost)})), kerr.MessageTooLarge},
 	} {
 		if _, err := Decode(c.records, 0); !errors.Is(err, c.want) {
 			t.Errorf("%s: got %v, want %v", name, err, c.want)
@@ -96,11 +96,11 @@ func TestDecodeRefusesBadBatches(t *testing.T) {
 
 func TestDecodeBoundsWhatABatchUnpacksTo(t *testing.T) {
 	for i, codec := range codecs {
-		if _, err := Decode(sealed(batchOf(t, codec, gateway.Message{Value: make([]byte, MaxUnpacked)})), 0); !errors.Is(err, kerr.MessageTooLarge) {
+		if _, err := Decode(sealed(batchOf(t, codec, gateway.Message{Value: make([]byte, maxUnpacked)})), 0); !errors.Is(err, kerr.MessageTooLarge) {
 			t.Errorf("codec %d: got %v", i, err)
 		}
 	}
-	half := sealed(batchOf(t, codecs[2], gateway.Message{Value: make([]byte, MaxUnpacked/2)}))
+	half := sealed(batchOf(t, codecs[2], gateway.Message{Value: make([]byte, maxUnpacked/2)}))
 	if _, err := Decode(half, 0); err != nil {
 		t.Errorf("half the limit: %v", err)
 	}

@@ -119,7 +119,7 @@ func weight(cost int64, messages int32) int64 {
 
 func (c *conn) store(ctx context.Context, topic string, partition int32, batch kmsg.RecordBatch) error {
 	// What a batch unpacks to shows only afterwards.
-	held := weight(MaxUnpacked, batch.NumRecords)
+	held := weight(maxUnpacked, batch.NumRecords)
 	if err := c.room.Acquire(ctx, held); err != nil {
 		return fmt.Errorf("wait for earlier writes: %w", err)
 	}

@@ -42,6 +42,7 @@ type Options struct {
 
 // Broker is one Kafka node. It runs once: to start it again, call New again.
 type Broker struct {
+	jvm.Runner
 	options Options
 	jvm     *jvm.Broker
 }
@@ -72,21 +73,9 @@ func New(options Options) (*Broker, error) {
 	if err != nil {
 		return nil, err
 	}
+	b.Runner = b.jvm
 	return b, nil
 }
 
 // Address is where clients reach the broker. It is the same after a restart.
 func (b *Broker) Address() string { return jvm.Loopback(b.jvm.Port()) }
-
-// Run fetches, formats, starts and supervises the broker until ctx ends; then it stops
-// the broker and returns nil. It returns an error only for what retrying cannot mend.
-func (b *Broker) Run(ctx context.Context) error { return b.jvm.Run(ctx) }
-
-// Ready is closed when the broker first serves. It stays open if Run returns before that.
-func (b *Broker) Ready() <-chan struct{} { return b.jvm.Ready() }
-
-// Kill ends the broker's JVM as a crash would. Run starts another, unless its context has ended.
-func (b *Broker) Kill() { b.jvm.Kill() }
-
-// Close unlocks the folder of a broker that was never run. Otherwise it does nothing.
-func (b *Broker) Close() error { return b.jvm.Close() }

@@ -76,13 +76,6 @@ log4j.appender.out.layout.ConversionPattern=%d %p %c{1} %m%n
 	return logging{
 		dependency: dependency("org.apache.logging.log4j", "log4j-slf4j-impl", "2.25.5"),
 		flag:       "-Dlog4j2.configurationFile=" + loggingFile,
-		settings: `shutdownHook=disable
-rootLogger.level=info
-rootLogger.appenderRef.out.ref=out
-appender.out.type=Console
-appender.out.name=out
-appender.out.layout.type=PatternLayout
-appender.out.layout.pattern=%d %p %c{1} %m%n
-`,
+		settings:   jvm.Log4j2Console,
 	}
 }

@@ -43,6 +43,7 @@ type Options struct {
 
 // Broker is a Pulsar standalone. It runs once: to start it again, call New again.
 type Broker struct {
+	jvm.Runner
 	options Options
 	jvm     *jvm.Broker
 }
@@ -66,6 +67,7 @@ func New(options Options) (*Broker, error) {
 	if err != nil {
 		return nil, err
 	}
+	b.Runner = b.jvm
 	return b, nil
 }
 
@@ -74,19 +76,6 @@ func (b *Broker) Address() string { return jvm.Loopback(b.jvm.Port()) }
 
 // AdminURL is the root of the broker's admin API.
 func (b *Broker) AdminURL() string { return "http://" + jvm.Loopback(b.jvm.Port()+adminPort) }
-
-// Run fetches, starts and supervises the broker until ctx ends; then it stops
-// the broker and returns nil. It returns an error only for what retrying cannot mend.
-func (b *Broker) Run(ctx context.Context) error { return b.jvm.Run(ctx) }
-
-// Ready is closed when the broker first serves. It stays open if Run returns before that.
-func (b *Broker) Ready() <-chan struct{} { return b.jvm.Ready() }
-
-// Kill ends the broker's JVM as a crash would. Run starts another, unless its context has ended.
-func (b *Broker) Kill() { b.jvm.Kill() }
-
-// Close unlocks the folder of a broker that was never run. Otherwise it does nothing.
-func (b *Broker) Close() error { return b.jvm.Close() }
 
 func (b *Broker) prepare(_ context.Context, java, jars string) (jvm.Command, error) {
 	flags := []string{

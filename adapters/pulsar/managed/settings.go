@@ -16,15 +16,6 @@ const (
 	dataDir      = "data"
 )
 
-const logging = `shutdownHook=disable
-rootLogger.level=info
-rootLogger.appenderRef.out.ref=out
-appender.out.type=Console
-appender.out.name=out
-appender.out.layout.type=PatternLayout
-appender.out.layout.pattern=%d %p %c{1} %m%n
-`
-
 // RequiredJVMFlags returns the flags that Pulsar's servers need on Java 17 and later.
 func RequiredJVMFlags() []string {
 	flags := []string{"-Djava.net.preferIPv4Stack=true", "-Dio.netty.tryReflectionSetAccessible=true"}
@@ -71,7 +62,7 @@ func (b *Broker) writeSettings() error {
 	if err := jvm.WriteProperties(b.jvm.Path(settingsFile), settings); err != nil {
 		return err
 	}
-	return os.WriteFile(b.jvm.Path(loggingFile), []byte(logging), 0o600)
+	return os.WriteFile(b.jvm.Path(loggingFile), []byte(jvm.Log4j2Console), 0o600)
 }
 
 func loopbackInterface() string {

@@ -17,6 +17,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"topicgate/adapters/internal/carry"
+	"topicgate/adapters/internal/socket"
 	"topicgate/adapters/pulsar/internal/cluster"
 	"topicgate/adapters/pulsar/internal/names"
 	"topicgate/gateway"
@@ -75,14 +76,9 @@ func (s *Sink) Backend() gateway.Backend { return s.cluster }
 
 // reach checks that a broker's port is open. The client has no greeting that could not create a topic.
 func (s *Sink) reach(ctx context.Context) (_ string, err error) {
-	dialer := &net.Dialer{Timeout: dialTimeout}
-	dial := dialer.DialContext
-	if s.options.TLS != nil {
-		dial = (&tls.Dialer{NetDialer: dialer, Config: s.options.TLS}).DialContext
-	}
 	for _, address := range s.options.Addresses {
 		var conn net.Conn
-		if conn, err = dial(ctx, "tcp", address); err == nil {
+		if conn, err = socket.Dial(ctx, &net.Dialer{Timeout: dialTimeout}, address, s.options.TLS); err == nil {
 			return "", conn.Close()
 		}
 	}

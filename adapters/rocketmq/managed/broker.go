@@ -54,6 +54,7 @@ type Options struct {
 
 // Broker is a RocketMQ cluster. It runs once: to start it again, call New again.
 type Broker struct {
+	jvm.Runner
 	options Options
 	jvm     *jvm.Broker
 }
@@ -81,6 +82,7 @@ func New(options Options) (*Broker, error) {
 	if err != nil {
 		return nil, err
 	}
+	b.Runner = b.jvm
 	return b, nil
 }
 
@@ -94,19 +96,6 @@ func (b *Broker) ProxyAddress() string { return jvm.Loopback(b.jvm.Port() + prox
 func (b *Broker) MasterAddress(master int) string {
 	return jvm.Loopback(b.masterPort(master) + brokerPort)
 }
-
-// Run fetches, starts and supervises the broker until ctx ends; then it stops
-// the broker and returns nil. It returns an error only for what retrying cannot mend.
-func (b *Broker) Run(ctx context.Context) error { return b.jvm.Run(ctx) }
-
-// Ready is closed when the broker first serves. It stays open if Run returns before that.
-func (b *Broker) Ready() <-chan struct{} { return b.jvm.Ready() }
-
-// Kill ends the broker's JVM as a crash would. Run starts another, unless its context has ended.
-func (b *Broker) Kill() { b.jvm.Kill() }
-
-// Close unlocks the folder of a broker that was never run. Otherwise it does nothing.
-func (b *Broker) Close() error { return b.jvm.Close() }
 
 // RequiredJVMFlags returns the flags that keep any of RocketMQ's servers on loopback, beside this
 // cluster. They hold once the broker is ready, for a JVM that starts in the broker's folder.

@@ -190,7 +190,8 @@ func numberKey(n uint64) []byte { return binary.BigEndian.AppendUint64(nil, n) }
 
 func readHead(tx *bolt.Tx) (head catalog.Head, err error) {
 	if meta := tx.Bucket(metaBucket); meta != nil {
-		if err := json.Unmarshal(meta.Get(headKey), &head); err != nil {
+		// The catalog refuses a newer format, with better words than a decoding error.
+		if err := json.Unmarshal(meta.Get(headKey), &head); err != nil && head.Format <= catalog.Format {
 			return head, fmt.Errorf("decode head: %w", err)
 		}
 	}

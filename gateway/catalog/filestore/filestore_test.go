@@ -10,7 +10,7 @@ import (
 
 	"topicgate/gateway"
 	"topicgate/gateway/catalog"
-	"topicgate/gateway/catalog/storetest"
+	"topicgate/gateway/catalog/internal/storetest"
 )
 
 func must(t *testing.T, err error) {

@@ -1,6 +1,7 @@
 package redisstore
 
 import (
+	"cmp"
 	"context"
 	_ "embed" // for the script
 	"encoding/json"
@@ -22,11 +23,17 @@ var (
 
 var _ catalog.Leases = (*Store)(nil)
 
+// storedLease has its version inside, since replicas of two releases must see each other under one key.
+type storedLease struct {
+	Format int `json:"format"`
+	catalog.Lease
+}
+
 func leasesKey(instance string) string { return keyPrefix + "leases:" + url.PathEscape(instance) }
 
 // RenewLease implements catalog.Leases.
 func (s *Store) RenewLease(ctx context.Context, instance string, lease catalog.Lease, keep time.Duration) error {
-	encoded, _ := json.Marshal(lease) // plain structs always encode
+	encoded, _ := json.Marshal(storedLease{catalog.Format, lease}) // plain structs always encode
 	if err := leasesScript.Run(ctx, s.client, []string{leasesKey(instance)}, lease.Replica, encoded, keep.Milliseconds()).Err(); err != nil {
 		return fmt.Errorf("redis: %w", err)
 	}
@@ -50,13 +57,15 @@ func (s *Store) Leases(ctx context.Context, instance string) ([]catalog.Lease, e
 	leases := make([]catalog.Lease, len(reply)/2)
 	for i := range leases {
 		age, err := strconv.ParseInt(reply[2*i], 10, 64)
-		if err == nil {
-			err = json.Unmarshal([]byte(reply[2*i+1]), &leases[i])
+		var stored storedLease
+		if err = cmp.Or(err, json.Unmarshal([]byte(reply[2*i+1]), &stored)); stored.Format > catalog.Format {
+			err = catalog.ErrNewerFormat
 		}
 		if err != nil {
 			return nil, fmt.Errorf("decode a lease in Redis key %s: %w", leasesKey(instance), err)
 		}
-		leases[i].Age = time.Duration(age) * time.Millisecond
+		stored.Age = time.Duration(age) * time.Millisecond
+		leases[i] = stored.Lease
 	}
 	return leases, nil
 }

@@ -1,7 +1,9 @@
 package redisstore_test
 
 import (
+	"errors"
 	"reflect"
+	"strings"
 	"testing"
 	"time"
 
@@ -34,5 +36,15 @@ func TestLeases(t *testing.T) {
 		must(t, store.RenewLease(ctx, "orders", b, 10*time.Millisecond))
 		must(t, store.RenewLease(ctx, "orders", b, time.Hour))
 		only(b)
+	}
+}
+
+func TestALeaseOfALaterFormatIsNotMisread(t *testing.T) {
+	client := redistest.New(t).Client()
+	store, key := redisstore.New(client), "topicgate:{catalog}:leases:orders"
+	must(t, store.RenewLease(t.Context(), "orders", catalog.Lease{Replica: "a"}, time.Hour))
+	must(t, client.HSet(t.Context(), key, "a", strings.Replace(client.HGet(t.Context(), key, "a").Val(), `"format":1`, `"format":2`, 1)).Err())
+	if leases, err := store.Leases(t.Context(), "orders"); !errors.Is(err, catalog.ErrNewerFormat) {
+		t.Errorf("got %+v (error: %v)", leases, err)
 	}
 }

@@ -12,8 +12,8 @@ import (
 
 	"topicgate/gateway"
 	"topicgate/gateway/catalog"
+	"topicgate/gateway/catalog/internal/storetest"
 	"topicgate/gateway/catalog/redisstore"
-	"topicgate/gateway/catalog/storetest"
 	"topicgate/internal/redistest"
 )
 

@@ -38,7 +38,7 @@ return found`)
 
 // refusalKeys names a hash of refusals by topic name, and a sorted set of those names by time.
 func refusalKeys(instance string) []string {
-	return []string{keyPrefix + "refusals:" + instance, keyPrefix + "refusal-times:" + instance}
+	return []string{keyPrefix + "refusals:v1:" + instance, keyPrefix + "refusal-times:v1:" + instance}
 }
 
 // PutRefusals implements catalog.Store.

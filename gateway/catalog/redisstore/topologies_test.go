@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"topicgate/gateway/catalog"
+	"topicgate/gateway/catalog/internal/storetest"
 	"topicgate/gateway/catalog/redisstore"
-	"topicgate/gateway/catalog/storetest"
 	"topicgate/internal/redistest"
 )
 

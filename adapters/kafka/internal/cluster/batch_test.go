@@ -12,10 +12,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"topicgate/gateway"
-	"topicgate/gateway/governor"
 )
 
-var _ governor.BatchReporter = (*Cluster)(nil)
+var _ gateway.BatchReporter = (*Cluster)(nil)
 
 func TestABatchHasAnOutcomeForEachTopic(t *testing.T) {
 	brokers, err := kfake.NewCluster(kfake.NumBrokers(3), kfake.DefaultNumPartitions(5), kfake.SeedTopics(1, "taken"))

@@ -19,6 +19,7 @@ import (
 
 	"topicgate/adapters/internal/socket"
 	"topicgate/gateway"
+	"topicgate/internal/wait"
 )
 
 const (
@@ -138,10 +139,8 @@ func poll(ctx context.Context, done func() (bool, error)) error {
 		if finished, err := done(); finished || err != nil {
 			return err
 		}
-		select {
-		case <-ctx.Done():
+		if !wait.Sleep(ctx, pause) {
 			return ctx.Err()
-		case <-time.After(pause):
 		}
 	}
 }

@@ -15,9 +15,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"topicgate/adapters/internal/work"
 	"topicgate/adapters/kafka/internal/cluster"
 	"topicgate/gateway"
+	"topicgate/internal/wait"
 )
 
 // readBytes is asked for in one fetch. A broker sends a larger first batch all the same.
@@ -202,4 +202,4 @@ func loading(err error) bool {
 	return errors.Is(err, kerr.CoordinatorNotAvailable) || errors.Is(err, kerr.CoordinatorLoadInProgress) || errors.Is(err, kerr.NotCoordinator)
 }
 
-func pause(ctx context.Context) bool { return work.Sleep(ctx, 100*time.Millisecond) }
+func pause(ctx context.Context) bool { return wait.Sleep(ctx, 100*time.Millisecond) }

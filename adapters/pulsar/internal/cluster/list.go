@@ -8,8 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
+	"topicgate/adapters/internal/work"
 	"topicgate/adapters/pulsar/internal/names"
 	"topicgate/gateway"
 )
@@ -25,16 +24,7 @@ func topicOf(name string, partitions int64) gateway.BackendTopic {
 
 // gather runs a lookup for each item, a few at a time, and joins the results.
 func gather[Result any](ctx context.Context, items []string, find func(context.Context, string) ([]Result, error)) ([]Result, error) {
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(atOnce)
-	results := make([][]Result, len(items))
-	for i, item := range items {
-		group.Go(func() (err error) {
-			results[i], err = find(ctx, item)
-			return err
-		})
-	}
-	err := group.Wait()
+	results, err := work.Map(ctx, atOnce, items, find)
 	return slices.Concat(results...), err
 }
 

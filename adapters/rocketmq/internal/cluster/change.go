@@ -12,6 +12,7 @@ import (
 	"topicgate/adapters/rocketmq/internal/names"
 	"topicgate/adapters/rocketmq/internal/wire"
 	"topicgate/gateway"
+	"topicgate/internal/wait"
 )
 
 const (
@@ -235,10 +236,8 @@ func (c *Cluster) awaitRoute(ctx context.Context, name string, wanted layout) er
 		if err == nil {
 			return nil
 		}
-		select {
-		case <-ctx.Done():
+		if !wait.Sleep(ctx, routePoll) {
 			return fmt.Errorf("wait for the topic's route: %w: %w", ctx.Err(), err)
-		case <-time.After(routePoll):
 		}
 	}
 }

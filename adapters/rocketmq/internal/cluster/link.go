@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"topicgate/adapters/internal/ending"
 	"topicgate/adapters/internal/stream"
 	"topicgate/adapters/rocketmq/internal/wire"
 )
@@ -83,7 +84,7 @@ func (c *Cluster) link(address string) (*link, error) {
 			context.AfterFunc(ctx, func() { conn.Close() })
 			l.conn = conn
 			close(l.ready)
-			err = l.read()
+			err = ending.Guarded(l.read)
 		}
 		c.mu.Lock()
 		if c.links[address] == l {

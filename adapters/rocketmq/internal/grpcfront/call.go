@@ -8,8 +8,10 @@ import (
 	"time"
 
 	"topicgate/adapters/internal/ending"
+	"topicgate/adapters/internal/traffic"
 	"topicgate/adapters/rocketmq/internal/grpcfront/h2"
 	"topicgate/gateway"
+	"topicgate/internal/wait"
 )
 
 // longestHold is how long a call waits for a rate to let it pass. Clients give up after three seconds.
@@ -134,20 +136,14 @@ func (c *call) relay(request message, edits ...func(message) message) error {
 
 // hold waits out a pause that a rate asks for.
 func (c *call) hold(pause time.Duration) error {
-	if pause < time.Millisecond {
+	if pause < traffic.MinPause {
 		return nil // the debt stays, and adds up to a pause worth taking
 	}
 	c.options.Metrics.Throttled.Add(pause.Seconds())
-	select {
-	case <-time.After(pause):
-		return nil
-	case <-c.ctx.Done():
+	if !wait.Sleep(c.ctx, pause) {
 		return c.ctx.Err()
 	}
-}
-
-func overRate(verb string, owed time.Duration) error {
-	return gateway.Refuse(gateway.CauseQuota, verb+"-rate", "the %s rate is used up; try again in %s", verb, owed.Round(time.Millisecond))
+	return nil
 }
 
 // watch returns a context for a long call. It ends when the gateway drains, when the

@@ -202,7 +202,7 @@ func TestQuotas(t *testing.T) {
 
 	first.open("NotifyClientTermination", nil).want(codeOK, "")
 	second.open("ReceiveMessage", receiving("billing", "orders")).want(codeOK, "")
-	second.open("SendMessage", sending("orders", nil)).want(codeTooMany, "rule produce-rate")
+	second.open("SendMessage", sending("orders", nil)).want(codeTooMany, "rule rate-quota")
 	equal(t, "sends at the proxy", len(r.proxy.calls("SendMessage")), 1)
 	second.Close()
 	eventually(t, "a closed connection's members are not counted", func() bool { return r.counted() == [2]int64{} })
@@ -245,4 +245,16 @@ func TestShutdownDoesNotWaitForStreams(t *testing.T) {
 			t.Errorf("a stream ended with %v", err)
 		}
 	}
+}
+
+func TestAPanicSparesOtherClients(t *testing.T) {
+	r := newRig(t)
+	bystander := r.client("bystander")
+	bystander.open("SendMessage", sending("orders", nil)).want(codeOK, "")
+	r.quotas.Panics.Store(true)
+	var response message
+	if err := r.client("victim").open("SendMessage", sending("orders", nil)).RecvMsg(&response); err == nil || r.quotas.Panics.Load() {
+		t.Errorf("the call did not panic, and was answered %q", response)
+	}
+	bystander.open("SendMessage", sending("orders", nil)).want(codeOK, "")
 }

@@ -130,11 +130,7 @@ func (c *conn) spawn(work func()) {
 	if c.ctx.Err() != nil {
 		return
 	}
-	c.working.Go(func() {
-		if err := ending.Guarded(func() error { work(); return nil }); err != nil {
-			c.end(err)
-		}
-	})
+	c.working.Go(func() { ending.Guard(work, c.end) })
 }
 
 // reviewSoon has a review begin after now, and never two at once.

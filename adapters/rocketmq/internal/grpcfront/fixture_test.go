@@ -18,6 +18,7 @@ import (
 	"google.golang.org/grpc/mem"
 	"google.golang.org/grpc/metadata"
 
+	"topicgate/adapters/internal/quotatest"
 	"topicgate/adapters/internal/traffic"
 	"topicgate/adapters/rocketmq/internal/guard"
 	"topicgate/adapters/rocketmq/internal/wire"
@@ -80,6 +81,7 @@ type rig struct {
 	proxy   *proxyDouble
 	brokers *brokersDouble
 	rules   *governor.Governor
+	quotas  quotatest.Governor
 	users   *auth.Service
 	roster  *quota.LocalRoster
 	spec    governor.Spec
@@ -111,7 +113,8 @@ func newRig(t *testing.T, setups ...func(*rig)) *rig {
 	r.rules = governor.New(governor.Options{
 		Spec: r.spec, Backend: r.brokers, Policy: policy, Catalog: state, Rates: quota.NewLocal(), Roster: r.roster, Auditor: auditor, Logger: logger,
 	})
-	r.options.Governor, r.options.Logins = r.rules, r.spec.Logins
+	r.quotas.Governor = r.rules
+	r.options.Governor, r.options.Logins = &r.quotas, r.spec.Logins
 	r.options.Guard = guard.New(guard.Options{Instance: "events", Governor: r.rules, Auditor: auditor, Cluster: r.brokers})
 	r.front = New(r.options)
 

@@ -75,7 +75,7 @@ func (f *Front) refresh(who *identity) (*identity, *gateway.Refusal) {
 	if fresh.caller.Principal, err = f.options.Authenticator.Refresh(who.login); err != nil {
 		return nil, loginFailed("the login has been revoked")
 	}
-	if expires := who.login.Expires; !expires.IsZero() && time.Now().After(expires) {
+	if who.login.Expired() {
 		return nil, loginFailed("the login has expired")
 	}
 	return &fresh, nil

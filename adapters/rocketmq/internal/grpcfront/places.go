@@ -5,8 +5,8 @@ import (
 	"context"
 	"time"
 
-	"topicgate/adapters/internal/work"
 	"topicgate/adapters/rocketmq/internal/sides"
+	"topicgate/internal/wait"
 )
 
 const (
@@ -23,7 +23,7 @@ func (c *call) placeReceive(request message, consumer *member) (message, sides.P
 		return nil, place, err
 	}
 	if place.Stopped {
-		work.Sleep(c.ctx, longestHold) // a push consumer asks again at once
+		wait.Sleep(c.ctx, longestHold) // a push consumer asks again at once
 		return nil, place, sides.ErrStopped
 	}
 	if c.pool = c.conn.front.poolOf(place.Side); place.Open {

@@ -10,6 +10,7 @@ import (
 	"topicgate/adapters/internal/socket"
 	"topicgate/adapters/rocketmq/internal/grpcfront/h2"
 	"topicgate/adapters/rocketmq/internal/wire"
+	"topicgate/internal/wait"
 )
 
 // A proxy that is down is tried again after a pause that doubles, between these.
@@ -56,12 +57,7 @@ func (f *Front) markDown(p *proxy, reason error) {
 	}
 	f.running.Go(func() {
 		defer p.down.Store(nil)
-		for pause := firstProbe; ; pause = min(2*pause, slowestProbe) {
-			select {
-			case <-time.After(pause):
-			case <-f.draining.Done():
-				return
-			}
+		for pause := firstProbe; wait.Sleep(f.draining, pause); pause = min(2*pause, slowestProbe) {
 			conn, err := f.dial(f.draining, p, nil)
 			if err == nil {
 				conn.Close(net.ErrClosed)

@@ -85,7 +85,7 @@ func (c *call) admitConsumer(topic, group string) (*member, gateway.Flow, error)
 		return nil, nil, err
 	}
 	if owed > longestHold {
-		return nil, nil, overRate("consume", owed-longestHold)
+		return nil, nil, guard.OverRate(owed - longestHold)
 	}
 	return consumer, flow, nil
 }

@@ -63,7 +63,7 @@ func (c *call) admitSend(request message, kind string, count int64, producer *me
 	}
 	owed := flow.Owed()
 	if owed > longestHold {
-		return overRate("produce", owed)
+		return guard.OverRate(owed)
 	}
 	// Charged before the wait, so that the calls behind it wait for this one too.
 	flow.Spend(int64(len(request)), count)
@@ -176,7 +176,7 @@ func (c *call) recall(request message) error {
 	}
 	flow := c.options.Governor.Flow(c.ctx, &c.caller, gateway.RoleProducer, topic)
 	if owed := flow.Owed(); owed > longestHold {
-		return overRate("produce", owed)
+		return guard.OverRate(owed)
 	}
 	flow.Spend(int64(len(request)), 1)
 	return c.relay(request)

@@ -5,7 +5,8 @@ import (
 	"context"
 	"time"
 
-	"topicgate/adapters/internal/work"
+	"topicgate/adapters/internal/ending"
+	"topicgate/internal/wait"
 )
 
 // A proxy serves only the consumers whose settings it has, and asks only such producers about their
@@ -52,7 +53,7 @@ func (t *telemetryRelay) accompany(ctx context.Context) error {
 		if settings != nil {
 			t.runTwin(ctx)
 			t.twinAnswered()
-			work.Sleep(ctx, twinPause)
+			wait.Sleep(ctx, twinPause)
 			continue
 		}
 		if known {
@@ -74,7 +75,7 @@ func (t *telemetryRelay) runTwin(ctx context.Context) {
 	if err != nil {
 		return
 	}
-	go func() {
+	go ending.Guard(func() {
 		defer cancel()
 		var sent message
 		for due := time.NewTicker(twinEvery); ctx.Err() == nil; {
@@ -96,7 +97,7 @@ func (t *telemetryRelay) runTwin(ctx context.Context) {
 			case <-ctx.Done():
 			}
 		}
-	}()
+	}, t.conn.end)
 	for {
 		raw, err := stream.Recv()
 		if err != nil {

@@ -7,8 +7,7 @@ import (
 	"maps"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
+	"topicgate/adapters/internal/work"
 	"topicgate/adapters/rocketmq/internal/sides"
 	"topicgate/adapters/rocketmq/internal/wire"
 	"topicgate/gateway"
@@ -27,26 +26,22 @@ func (m Mover) Survey(ctx context.Context, move gateway.Move, _ func(string) []g
 	if err != nil {
 		return nil, err
 	}
-	units, routes := make([]gateway.SurveyedUnit, len(move.Topics)), m.Sides.Routes()
-	work, ctx := errgroup.WithContext(ctx)
-	work.SetLimit(surveyWidth)
-	for i, topic := range move.Topics {
-		if units[i].Topics = []string{topic}; routes.Topic(topic).Backend == move.To {
-			continue
+	routes := m.Sides.Routes()
+	return work.Map(ctx, surveyWidth, move.Topics, func(ctx context.Context, topic string) (gateway.SurveyedUnit, error) {
+		var unit gateway.SurveyedUnit
+		if unit.Topics = []string{topic}; routes.Topic(topic).Backend == move.To {
+			return unit, nil
 		}
-		work.Go(func() error {
-			s := survey{from: from, to: to, topic: topic}
-			if move.Mirrored {
-				s.note(gateway.SeverityFatal, "mirrored", topic, "a mirrored migration is Kafka's: RocketMQ's groups drain the old backend instead")
-			}
-			err := errors.Join(s.queues(ctx, brokers), s.messages(ctx), s.groups(ctx))
-			if units[i].Obstacles = s.obstacles; errors.Is(err, gateway.ErrNotFound) {
-				return nil // the plan says so
-			}
-			return err
-		})
-	}
-	return units, work.Wait()
+		s := survey{from: from, to: to, topic: topic}
+		if move.Mirrored {
+			s.note(gateway.SeverityFatal, "mirrored", topic, "a mirrored migration is Kafka's: RocketMQ's groups drain the old backend instead")
+		}
+		err := errors.Join(s.queues(ctx, brokers), s.messages(ctx), s.groups(ctx))
+		if unit.Obstacles = s.obstacles; errors.Is(err, gateway.ErrNotFound) {
+			return unit, nil // the plan says so
+		}
+		return unit, err
+	})
 }
 
 // survey is that of one topic.

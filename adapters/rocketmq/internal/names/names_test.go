@@ -41,5 +41,11 @@ func FuzzValid(f *testing.F) {
 		if got := Valid(name, MaxTopic); got != legal.MatchString(name) {
 			t.Fatalf("%q: got %v", name, got)
 		}
+		if group, ok := Group(name); ok != (name == RetryPrefix+group || name == DeadLetterPrefix+group) {
+			t.Fatalf("%q belongs to the group %q: %v", name, group, ok)
+		}
+		if topic, ok := PopRetry(RetryPrefix+"billing"+name, "billing"); ok && (topic == "" || name != "_"+topic && name != "+"+topic) {
+			t.Fatalf("%q holds the retries of %q", name, topic)
+		}
 	})
 }

@@ -11,7 +11,6 @@ const (
 	QueryOffset        Code = 14
 	UpdateOffset       Code = 15
 	CreateTopic        Code = 17
-	CreateTopics       Code = 18
 	AllTopicConfigs    Code = 21
 	BrokerConfig       Code = 26
 	BrokerRuntime      Code = 28
@@ -65,7 +64,6 @@ const (
 	ListTopics    Code = 206
 	DeleteRoute   Code = 216
 	ClusterTopics Code = 224
-	SystemTopics  Code = 304
 )
 
 // The requests that brokers send to clients.

@@ -93,7 +93,7 @@ func FuzzNextStored(f *testing.F) {
 		}
 		host := bytes.Repeat([]byte{6}, hostV6)
 		wide, _, err := NextStored(m.AppendWidened(nil, host))
-		if err != nil || !bytes.Equal(wide.StoreHost, host) || !bytes.Equal(wide.Body, m.Body) || wide.Whole(m.Offset()) != m.Whole(m.Offset()) {
+		if err != nil || !bytes.Equal(wide.StoreHost, host) || !bytes.Equal(wide.Body, m.Body) || wide.Sent() != m.Sent() || wide.Whole(m.Offset()) != m.Whole(m.Offset()) {
 			t.Fatalf("%x is widened to %x (error: %v)", body, wide.Raw, err)
 		}
 	})

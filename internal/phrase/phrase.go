@@ -1,0 +1,33 @@
+// Package phrase has the phrases that the command line and the console share.
+package phrase
+
+import (
+	"fmt"
+	"strings"
+
+	"topicgate/gateway"
+)
+
+// maxNames bounds a list within a sentence.
+const maxNames = 10
+
+// UnitTitle names what a migration moves.
+func UnitTitle(unit gateway.Unit) string {
+	switch {
+	case len(unit.Topics) == 1:
+		return unit.Topics[0]
+	case len(unit.Topics) > 1:
+		return fmt.Sprintf("%s and %d more", unit.Topics[0], len(unit.Topics)-1)
+	case len(unit.Groups) > 0:
+		return "group " + SomeOf(unit.Groups)
+	}
+	return "transactional id " + SomeOf(unit.Transactions)
+}
+
+// SomeOf lists the first names, and counts the rest.
+func SomeOf(names []string) string {
+	if more := len(names) - maxNames; more > 0 {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:maxNames], ", "), more)
+	}
+	return strings.Join(names, ", ")
+}
