@@ -3,6 +3,7 @@ package policies
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"reflect"
 	"regexp"
 	"strings"
@@ -64,6 +65,26 @@ func TestTheManualsRegoWorks(t *testing.T) {
 	wantRules(t, decision.Warnings, "owner-tag")
 	if got := *input.Topic.Partitions; got != 6 {
 		t.Errorf("got %d partitions", got)
+	}
+}
+
+func TestEveryPagesRegoCompiles(t *testing.T) {
+	pages, err := filepath.Glob("../docs/*.md")
+	must(t, err)
+	engines := map[string]*Engine{}
+	for _, page := range append(pages, "../docs/../README.md") {
+		if page = strings.TrimPrefix(page, "../docs/"); page == "policy.md" || !strings.Contains(readPage(t, page), "```rego") {
+			continue
+		}
+		files := map[string]string{}
+		for i, block := range blocks(t, page, "rego") {
+			files[fmt.Sprintf("%d.rego", i)] = block
+		}
+		engines[page] = newEngine(t, orders(writeFolder(t, files)))
+	}
+	wantRules(t, create(t, engines["../README.md"], request(gateway.OpCreate, "payments"), gateway.Shape{}).Denials, "team-prefix")
+	if team := create(t, engines["quotas.md"], request(gateway.OpCreate, "cards.payments"), gateway.Shape{}).Team; team != "cards" {
+		t.Errorf("the team is %q", team)
 	}
 }
 

@@ -1,11 +1,14 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
 	"math"
+	"net"
 	"slices"
 	"sync"
 	"time"
@@ -82,6 +85,11 @@ func examinations(p *prepared) []examination {
 			parts = append(parts, examination{fmt.Sprintf("instance %s, backend %s", instance.Name, b.Name), func(ctx context.Context) diagnosis {
 				return examineBackend(ctx, b, instance.Logins)
 			}})
+			for _, proxy := range b.Proxies {
+				parts = append(parts, examination{fmt.Sprintf("instance %s, proxy %s", instance.Name, proxy), func(ctx context.Context) diagnosis {
+					return examineProxy(ctx, proxy, b.tls)
+				}})
+			}
 		}
 	}
 	return parts
@@ -127,10 +135,23 @@ func examineBackend(ctx context.Context, b backend, logins gateway.Logins) diagn
 	}
 	if examiner, ok := brokers.(interface {
 		Examine(context.Context) ([]gateway.Finding, error)
-	}); ok && err == nil {
-		found.warnings, found.err = examiner.Examine(ctx)
+	}); ok && (err == nil || errors.Is(err, gateway.ErrRejected)) { // a refusal has its reason among the findings
+		found.warnings, err = examiner.Examine(ctx)
+		found.err = cmp.Or(found.err, err)
 	}
 	return found
+}
+
+func examineProxy(ctx context.Context, address string, secured *tls.Config) diagnosis {
+	dial := new(net.Dialer).DialContext
+	if secured != nil {
+		dial = (&tls.Dialer{Config: secured}).DialContext
+	}
+	conn, err := dial(ctx, "tcp", address)
+	if err == nil {
+		conn.Close()
+	}
+	return diagnosis{summary: "it takes connections", err: err}
 }
 
 func openBrokers(b backend, logins gateway.Logins) (brokers gateway.Backend, release func(), _ error) {

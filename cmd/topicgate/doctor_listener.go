@@ -29,9 +29,13 @@ func examineListener(ctx context.Context, instance config.Instance, listener con
 	if instance.Observe {
 		warn("observe", "the instance is in observe mode, so the policy refuses its clients nothing")
 	}
-	if !local && instance.Logins == gateway.LoginsNone {
+	switch {
+	case local:
+	case instance.Logins == gateway.LoginsNone:
 		warn("open-listener", "it asks for no login, so whoever reaches it has the rights of the gateway's account")
-	} else if !local && secured == nil && instance.Protocol != config.ProtocolRocketMQ {
+	case secured == nil && instance.Protocol == config.ProtocolRocketMQ:
+		warn("open-listener", "it has no TLS, so signed requests can be read on the network, and replayed")
+	case secured == nil:
 		warn("open-listener", "it has no TLS, so passwords and tokens can be read on the network")
 	}
 	var hosts []string

@@ -2,13 +2,15 @@ package config
 
 import (
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
-	"reflect"
 	"regexp"
 	"strings"
 	"testing"
 	"testing/fstest"
+
+	"go.yaml.in/yaml/v3"
 )
 
 // anySecret is both a Redis URL and long enough for a signing key.
@@ -24,13 +26,40 @@ func pretendDecoder(file string, env func(string) (string, bool)) *decoder {
 	}
 }
 
-// A YAML block must load when it has "instances:", "listen:" and "backend:".
-// Any other block of top-level keys is an excerpt, which must only be spelled right.
+// leastInstance stands in for what an excerpt leaves out.
+const leastInstance = `{name: orders, listen: "127.0.0.1:9092", backend: {addresses: ["127.0.0.1:19092"]}}`
+
+// completed gives an excerpt an instance, or gives its instances the keys that they must have.
+func completed(t *testing.T, block string) []byte {
+	var config map[string]any
+	if err := yaml.Unmarshal([]byte(block), &config); err != nil {
+		t.Fatalf("%v in\n%s", err, strings.TrimSpace(block))
+	}
+	instances, _ := config["instances"].([]any)
+	if len(instances) == 0 {
+		return []byte(block + "instances: [" + leastInstance + "]\n")
+	}
+	if strings.Contains(block, "listen:") && strings.Contains(block, "backend:") {
+		return []byte(block)
+	}
+	for _, instance := range instances {
+		var least map[string]any
+		_ = yaml.Unmarshal([]byte(leastInstance), &least)
+		if instance.(map[string]any)["protocol"] == ProtocolPulsar {
+			least["backend"].(map[string]any)["adminURL"] = "http://127.0.0.1:18080"
+		}
+		maps.Copy(least, instance.(map[string]any))
+		maps.Copy(instance.(map[string]any), least)
+	}
+	text, _ := yaml.Marshal(config)
+	return text
+}
+
+// Every YAML block is a config that must load, but for the topic files, which package topicfile reads.
 func TestConfigsInTheManual(t *testing.T) {
 	pages, _ := filepath.Glob("../../docs/*.md")
 	readme, _ := filepath.Glob("../../README.md")
 	blocks := regexp.MustCompile("(?ms)^```yaml\r?\n(.*?)^```")
-	isConfig := regexp.MustCompile(`(?m)^(admin|log|process|state|policies|identity|instances):`)
 	loaded := 0
 	for _, page := range append(pages, readme...) {
 		text, err := os.ReadFile(page)
@@ -40,7 +69,7 @@ func TestConfigsInTheManual(t *testing.T) {
 		for _, at := range blocks.FindAllSubmatchIndex(text, -1) {
 			// Blank lines make an error's line that of the page.
 			block := strings.Repeat("\n", strings.Count(string(text[:at[2]]), "\n")) + string(text[at[2]:at[3]])
-			if !isConfig.MatchString(block) {
+			if filepath.Base(page) == "topic-files.md" {
 				continue
 			}
 			d := pretendDecoder(page, func(name string) (string, bool) {
@@ -49,12 +78,8 @@ func TestConfigsInTheManual(t *testing.T) {
 				}
 				return anySecret, true
 			})
-			if strings.Contains(block, "\ninstances:") && strings.Contains(block, "listen:") && strings.Contains(block, "backend:") {
-				_, _ = parse([]byte(block), d)
-				loaded++
-			} else if root := d.document([]byte(block)); root != nil {
-				d.decode(root, "", reflect.ValueOf(&Config{}).Elem(), "")
-			}
+			_, _ = parse(completed(t, block), d)
+			loaded++
 			if err := d.err(); err != nil {
 				t.Error(err)
 			}

@@ -6,8 +6,6 @@ import (
 	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"topicgate/internal/redistest"
 	"topicgate/test/harness"
 )
@@ -109,17 +107,13 @@ func (f *fleet) reloadStorm() {
 	}
 }
 
-// fillDisk lets a replica write to no file, which unlike a small file system needs no root.
 func (f *fleet) fillDisk() {
 	r := f.anyReplica()
-	var usual unix.Rlimit
-	check(f.t, unix.Prlimit(r.PID(), unix.RLIMIT_FSIZE, nil, &usual))
-	check(f.t, unix.Prlimit(r.PID(), unix.RLIMIT_FSIZE, &unix.Rlimit{Max: usual.Max}, nil))
+	defer r.FillDisk()()
 	f.create(r)
 	r.WaitForLog("cannot write the state snapshot")
 	r.WaitForLog("the decision log cannot be written")
 	f.load.flows(f.t)
-	check(f.t, unix.Prlimit(r.PID(), unix.RLIMIT_FSIZE, &usual, nil))
 }
 
 // cutCreations kills a replica just before, and just after, each request to Redis or a broker that

@@ -32,10 +32,7 @@ func (u *user) apart(redis string) *user {
 	s.api, err = admin.New(admin.Options{Server: s.URL})
 	check(u.t, err)
 	u.t.Cleanup(s.api.Close)
-	harness.Eventually(u.t, func() error {
-		state, err := s.api.DescribeInstance(u.ctx, governed)
-		return harness.Unless(state.Status == gateway.StatusRunning, "the instance is %s: %s (error: %v)", state.Status, state.Reason, err)
-	})
+	s.awaitStatus(u.t, governed, gateway.StatusRunning)
 	return s.newUser(u.t)
 }
 

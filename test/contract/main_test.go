@@ -71,6 +71,7 @@ func TestContract(t *testing.T) {
 				"observe":          observe,
 				"lag":              groupsWithLag,
 				"manage":           manage,
+				"others-down":      otherBackendsDown,
 				"doctor":           doctor,
 				"topic-files":      topicFiles,
 				"import-again":     importAgain,

@@ -64,12 +64,17 @@ func startSite(t *testing.T, name string, cluster protocol) *site {
 	check(t, err)
 	t.Cleanup(s.api.Close)
 	for instance := range s.addresses {
-		harness.Eventually(t, func() error {
-			state, err := s.api.DescribeInstance(t.Context(), instance)
-			return harness.Unless(state.Status == gateway.StatusRunning, "instance %s is %s: %s (error: %v)", instance, state.Status, state.Reason, err)
-		})
+		s.awaitStatus(t, instance, gateway.StatusRunning)
 	}
 	return s
+}
+
+func (s *site) awaitStatus(t *testing.T, instance string, want gateway.Status) {
+	t.Helper()
+	harness.Eventually(t, func() error {
+		state, err := s.api.DescribeInstance(t.Context(), instance)
+		return harness.Unless(state.Status == want, "instance %s is %s, want %s: %s (error: %v)", instance, state.Status, want, state.Reason, err)
+	})
 }
 
 // user is one test's principal. It may use the topics and groups whose names start with its own.

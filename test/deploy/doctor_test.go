@@ -1,9 +1,11 @@
 package deploy_test
 
 import (
+	"crypto/x509"
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kfake"
 
@@ -19,7 +21,7 @@ instances:
     backend: {addresses: [%[2]q], login: {mechanism: PLAIN, user: reader, password: hunter2}}
   - {name: kafka, listen: "127.0.0.1:9200", backend: {addresses: [%[1]q]}}
   - {name: pulsar, protocol: pulsar, listen: "127.0.0.1:9300", backend: {addresses: [%[1]q], adminURL: "http://%[1]s"}}
-  - {name: rocketmq, protocol: rocketmq, listen: "127.0.0.1:9400", backend: {addresses: [%[1]q]}}
+  - {name: rocketmq, protocol: rocketmq, listen: "0.0.0.0:9400", advertise: 127.0.0.1, logins: gateway, backend: {addresses: [%[1]q], proxies: [%[1]q]}}
 `
 
 func TestTheDoctorNamesEachAilment(t *testing.T) {
@@ -30,7 +32,7 @@ func TestTheDoctorNamesEachAilment(t *testing.T) {
 	brokers, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.EnableSASL(), kfake.EnableACLs(), kfake.User("PLAIN", "reader", "hunter2"))
 	check(t, err)
 	defer brokers.Close()
-	nobody, certificate := harness.Address(harness.Ports(t, 1)), harness.NewCA(t).Server(t)
+	nobody, certificate := harness.Address(harness.Ports(t, 1)), harness.NewCA(t).Issue(t, &x509.Certificate{DNSNames: []string{"localhost"}, NotAfter: time.Now().Add(-time.Minute)})
 	config := harness.NewGateway(t, fmt.Sprintf(unwell, nobody, brokers.ListenAddrs()[0], certificate.CertFile, certificate.KeyFile)).ConfigFile()
 	output := harness.Run(t, harness.Command(t, "doctor", "--config", config))
 	if output.ExitCode != 1 || strings.Contains(output.Stdout+output.Stderr, "hunter2") {
@@ -38,6 +40,7 @@ func TestTheDoctorNamesEachAilment(t *testing.T) {
 	}
 	for _, want := range []string{
 		"state: FAILED", "kafka, backend source: FAILED", "pulsar, backend source: FAILED", "rocketmq, backend source: FAILED",
+		"proxy " + nobody + ": FAILED", "and replayed", "expired on",
 		"asks for no login", "only from this machine", "its certificate does not cover", "may not create a topic", "may not read the settings",
 	} {
 		if !strings.Contains(output.Stdout, want) {

@@ -21,7 +21,12 @@ type object struct {
 	Metadata struct{ Name string }
 	Data     map[string]string
 	Spec     struct {
-		Ports    []struct{ Port int }
+		Ports     []struct{ Port int }
+		Endpoints []struct {
+			TLS struct {
+				ServerName string `yaml:"serverName"`
+			} `yaml:"tlsConfig"`
+		}
 		Template struct {
 			Spec struct {
 				Containers []struct{ Env []struct{ Name string } }
@@ -85,8 +90,11 @@ func TestTheChartsDefaults(t *testing.T) {
 
 func TestTheChartsExample(t *testing.T) {
 	t.Parallel()
-	objects := render(t, "--values", root+"/deploy/helm/example.yaml")
+	objects := render(t, "--values", root+"/deploy/helm/example.yaml", "--set", "serviceMonitor.tlsConfig.serverName=admin.example")
 	validatePod(t, objects)
+	if scraped := objects["ServiceMonitor/topicgate"].Spec.Endpoints; len(scraped) != 1 || scraped[0].TLS.ServerName != "admin.example" {
+		t.Errorf("the monitor scrapes %+v", scraped)
+	}
 	for instance, want := range map[string]int{"orders": 1, "events": 1, "trades": 5} {
 		if ports := objects["Service/topicgate-"+instance].Spec.Ports; len(ports) != want {
 			t.Errorf("the service of %s has the ports %v, and wants %d", instance, ports, want)

@@ -1,10 +1,11 @@
 package e2e_test
 
 import (
-	"encoding/binary"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
+	"regexp"
 	"syscall"
 	"testing"
 
@@ -43,62 +44,35 @@ func TestOverloadStaysWithinTheBudget(t *testing.T) {
 	for range 12 {
 		healthy.writeAndReadLarge(t, topic)
 	}
-	baseline := map[string]float64{"go_goroutines": s.metric(t, "go_goroutines"), "process_open_fds": s.metric(t, "process_open_fds")}
-	evictions := func() float64 {
-		count, _ := s.Metric("topicgate_connections_closed_total", "cause=overload")
-		return count
-	}
-
-	crowds := map[string]struct {
-		count int
-		sent  []byte
-	}{
-		"writers that stall":        {1000, append(binary.BigEndian.AppendUint32(nil, 100<<20), make([]byte, 70<<10)...)},
-		"consumers that never read": {30, new(raw).frame(fetchRequest(topic, 50<<20))},
-	}
-	for name, crowd := range crowds {
-		before := evictions()
-		var conns []*raw
-		for range crowd.count {
+	for _, crowd := range []struct {
+		size int
+		sent []byte
+	}{{1000, harness.BegunFrame(100 << 20)}, {30, new(raw).frame(fetchRequest(topic, 50<<20))}} { // writers that stall, and consumers that never read
+		s.Overload(t, harness.Crowd{Size: crowd.size, Join: func() net.Conn {
 			conn := dial(t, healthy.RemoteAddr().String())
 			_, err := conn.Write(crowd.sent)
 			check(t, err)
-			conns = append(conns, conn)
-		}
-		harness.Eventually(t, func() error {
-			healthy.writeAndReadLarge(t, topic)
-			if used, limit := s.metric(t, "topicgate_frame_memory_bytes"), s.metric(t, "topicgate_frame_memory_limit_bytes"); used > limit {
-				t.Fatalf("%s: frames hold %.0f bytes, and the limit is %.0f", name, used, limit)
-			}
-			return differs(name+" are being evicted", evictions() > before, true)
-		})
-		for _, conn := range conns {
-			conn.Close()
-		}
-		harness.Eventually(t, func() error {
-			// Some slack is for the gateway's own connections to brokers, which come and go.
-			for metric, atRest := range baseline {
-				if now := s.metric(t, metric); now > atRest+15 {
-					return fmt.Errorf("%s: %s is %.0f, and was %.0f", name, metric, now, atRest)
-				}
-			}
-			return differs("frame memory", s.metric(t, "topicgate_frame_memory_bytes"), 0)
-		})
+			return conn
+		}}, func() { healthy.writeAndReadLarge(t, topic) })
 	}
-	contains(t, string(s.WaitForLog("connection closed", "overload")), "process.memory")
 }
 
 func TestConnectionsPastTheCapAreRefused(t *testing.T) {
 	t.Parallel()
-	s := setup{kafka: sharedCluster(t), process: "{connectionsPerAddress: 1}"}.start(t)
-	first, versions := dial(t, s.address), &kmsg.ApiVersionsRequest{}
-	ask[kmsg.Response](t, first, versions)
-	if tryExchange(s.address, versions) == nil {
-		t.Fatal("a second connection was served")
+	for _, key := range []string{"connections", "connectionsPerAddress"} {
+		s := setup{kafka: sharedCluster(t), process: "{" + key + ": 1}"}.start(t)
+		first, versions := dial(t, s.address), &kmsg.ApiVersionsRequest{}
+		ask[kmsg.Response](t, first, versions)
+		if tryExchange(s.address, versions) == nil {
+			t.Fatalf("%s: a second connection was served", key)
+		}
+		if line := s.WaitForLog("connection closed", "overload"); !regexp.MustCompile(`process\.` + key + `\b`).MatchString(string(line)) {
+			t.Errorf("%s is not named in %s", key, line)
+		}
+		first.Close()
+		harness.Eventually(t, func() error { return tryExchange(s.address, versions) })
+		s.Kill()
 	}
-	contains(t, string(s.WaitForLog("connection closed", "overload")), "process.connectionsPerAddress")
-	first.Close()
-	harness.Eventually(t, func() error { return tryExchange(s.address, versions) })
 }
 
 func TestStoppingFailsReadinessBeforeItCloses(t *testing.T) {

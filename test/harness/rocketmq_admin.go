@@ -23,30 +23,39 @@ type RocketMQCommand struct {
 	Language string            `json:"language"`
 	Version  int               `json:"version"`
 	Flag     int               `json:"flag"`
+	Opaque   int               `json:"opaque"`
 	Remark   string            `json:"remark,omitempty"`
 	Fields   map[string]string `json:"extFields"`
 	Body     []byte            `json:"-"`
 }
 
-// RocketMQCall sends one request on a new connection, signed if there is an access key, and returns the response.
-// It shares no code with the gateway's codec.
-func RocketMQCall(address, accessKey, secretKey string, request RocketMQCommand) (response RocketMQCommand, err error) {
+// Frame encodes a request, signed if there is an access key.
+func (c RocketMQCommand) Frame(accessKey, secretKey string) ([]byte, error) {
 	fields := map[string]string{}
-	maps.Copy(fields, request.Fields)
+	maps.Copy(fields, c.Fields)
 	if accessKey != "" {
 		fields["AccessKey"] = accessKey
 		mac := hmac.New(sha1.New, []byte(secretKey))
 		for _, key := range slices.Sorted(maps.Keys(fields)) {
 			mac.Write([]byte(fields[key]))
 		}
-		mac.Write(request.Body)
+		mac.Write(c.Body)
 		fields["Signature"] = base64.StdEncoding.EncodeToString(mac.Sum(nil))
 	}
-	request.Fields, request.Language = fields, "JAVA"
-	if request.Version == 0 {
-		request.Version = 479
+	c.Fields, c.Language = fields, "JAVA"
+	if c.Version == 0 {
+		c.Version = 479
 	}
-	header, err := json.Marshal(request)
+	header, err := json.Marshal(c)
+	frame := binary.BigEndian.AppendUint32(nil, uint32(4+len(header)+len(c.Body)))
+	frame = binary.BigEndian.AppendUint32(frame, uint32(len(header)))
+	return slices.Concat(frame, header, c.Body), err
+}
+
+// RocketMQCall sends one request on a new connection, signed if there is an access key, and returns the response.
+// It shares no code with the gateway's codec.
+func RocketMQCall(address, accessKey, secretKey string, request RocketMQCommand) (response RocketMQCommand, err error) {
+	frame, err := request.Frame(accessKey, secretKey)
 	if err != nil {
 		return response, err
 	}
@@ -56,9 +65,7 @@ func RocketMQCall(address, accessKey, secretKey string, request RocketMQCommand)
 	}
 	defer conn.Close()
 	conn.SetDeadline(time.Now().Add(Patience))
-	frame := binary.BigEndian.AppendUint32(nil, uint32(4+len(header)+len(request.Body)))
-	frame = binary.BigEndian.AppendUint32(frame, uint32(len(header)))
-	if _, err := conn.Write(slices.Concat(frame, header, request.Body)); err != nil {
+	if _, err := conn.Write(frame); err != nil {
 		return response, err
 	}
 	// A broker's own requests may come first.

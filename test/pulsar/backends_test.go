@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -123,4 +124,14 @@ func TestSilentBackendLeaksNothing(t *testing.T) {
 		return harness.Unless(nowGoroutines <= goroutines+probes && nowSockets <= sockets+probes,
 			"%v goroutines and %v files, after %v and %v", nowGoroutines, nowSockets, goroutines, sockets)
 	})
+}
+
+func TestTheDoctorSeesATokenWithoutRights(t *testing.T) {
+	t.Parallel()
+	cluster := sharedCluster(t)
+	config := fmt.Sprintf("instances: [{name: main, protocol: pulsar, listen: %q, backend: {addresses: [%q], adminURL: %q, login: {token: %q}}}]",
+		harness.Address(harness.Ports(t, 1)), cluster.Brokers[0].Address, cluster.Admin().URL, cluster.Token("nobody", time.Hour))
+	if output := harness.Run(t, harness.Command(t, "doctor", "--config", harness.NewGateway(t, config).ConfigFile())); output.ExitCode != 1 || !strings.Contains(output.Stdout, "(admin-rights)") {
+		t.Errorf("got %+v", output)
+	}
 }

@@ -105,8 +105,14 @@ func (u *user) raw(broker string) *rawConn {
 // rawTo returns a connection that leads to the topic's broker.
 func (u *user) rawTo(topic string) *rawConn {
 	u.t.Helper()
+	return u.raw(u.ownerOf(topic))
+}
+
+// ownerOf returns the logical address of the topic's broker.
+func (u *user) ownerOf(topic string) string {
+	u.t.Helper()
 	found := u.raw("").call(cmdLookup, proto{}.text(1, topic).number(2, 1), cmdLookupResponse)
-	return u.raw(strings.TrimPrefix(found.textAt(1), "pulsar://"))
+	return strings.TrimPrefix(found.textAt(1), "pulsar://")
 }
 
 func frameOf(kind protowire.Number, body proto) []byte {

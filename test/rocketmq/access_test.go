@@ -6,6 +6,7 @@ import (
 	"net"
 	"slices"
 	"strings"
+	"testing"
 	"time"
 
 	"github.com/apache/rocketmq-client-go/v2"
@@ -229,5 +230,16 @@ func certificateLogin(u *user) {
 		response, err := harness.RocketMQCall(harness.Address(tunnel), "", "", harness.RocketMQCommand{Code: codeSend, Fields: sendFields(topic), Body: []byte("any")})
 		check(u.t, err)
 		u.wantCode(response, want, "")
+	}
+}
+
+func TestTheDoctorSeesAKeyWithoutRights(t *testing.T) {
+	t.Parallel()
+	cluster := sharedCluster(t)
+	config := fmt.Sprintf("instances: [{name: main, protocol: rocketmq, listen: %q, brokerPorts: 4, backend: {addresses: [%q], proxies: [%q], tls: {ca: %q}, login: {user: nobody, password: unknown}}}]",
+		harness.Address(harness.Ports(t, listenerPorts)), cluster.NameServer, cluster.Proxy, cluster.CA.CertFile)
+	output := harness.Run(t, harness.Command(t, "doctor", "--config", harness.NewGateway(t, config).ConfigFile()))
+	if output.ExitCode != 1 || !strings.Contains(output.Stdout, "(admin-rights)") || !strings.Contains(output.Stdout, cluster.Proxy+": it takes connections") {
+		t.Errorf("got %+v", output)
 	}
 }

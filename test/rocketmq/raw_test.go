@@ -16,6 +16,7 @@ const (
 	codeSendBack, codeEndTransaction, codeMembers, codeRoute     = 36, 37, 38, 105
 	codeSuccess, codeError, codeUnsupported, codeIllegalMessage  = 0, 1, 3, 13
 	codeNoPermission, codeNoTopic, codeNothingFound, codeInvalid = 16, 17, 22, 29
+	codeNothingNew                                               = 19
 	codeCreateTopic, codePop, codeUnavailable, codeFlowControl   = 17, 200050, 14, 215
 )
 

@@ -49,8 +49,8 @@ func (r *rig) backend(withTLS bool) string {
 }
 
 // startRig takes, for each instance, the keys that set it apart. One whose name starts with "tls" reaches the
-// cluster over TLS. Each gateway has a folder "policies", which starts empty.
-func startRig(t *testing.T, replicas int, instances map[string]string) *rig {
+// cluster over TLS. Each gateway has a folder "policies", which starts empty. The sections add to the config.
+func startRig(t *testing.T, replicas int, instances map[string]string, sections ...string) *rig {
 	t.Helper()
 	r := &rig{cluster: sharedCluster(t), ca: harness.NewCA(t)}
 	redis, server := redistest.New(t), r.ca.Server(t)
@@ -69,7 +69,7 @@ func startRig(t *testing.T, replicas int, instances map[string]string) *rig {
 				harness.Address(port+listenerPorts), server.CertFile, server.KeyFile, r.ca.CertFile)
 			ports[name], port = port, port+2*listenerPorts
 		}
-		r.replicas = append(r.replicas, launch(t, config, ports))
+		r.replicas = append(r.replicas, launch(t, config+strings.Join(sections, "\n"), ports))
 	}
 	for _, replica := range r.replicas {
 		for name := range instances {

@@ -55,9 +55,12 @@ serviceMonitor:
   enabled: false
   userFrom: {name: topicgate-metrics, key: username}
   passwordFrom: {name: topicgate-metrics, key: password}
+  # With admin.tls: the ServiceMonitor's own tlsConfig. Pods are scraped by their address, so it needs a serverName.
+  tlsConfig: {}
 
 resources:
-  requests: {cpu: 500m, memory: 512Mi}
+  # More than process.memory, which leaves out the binary and does not bound connections.
+  requests: {cpu: 500m, memory: 768Mi}
 podAnnotations: {}
 nodeSelector: {}
 tolerations: []

@@ -13,6 +13,9 @@ spec:
   endpoints:
     - port: admin
       scheme: {{ include "topicgate.scheme" . | lower }}
+      {{- with .Values.serviceMonitor.tlsConfig }}
+      tlsConfig: {{ toJson . }}
+      {{- end }}
       basicAuth:
         username: {{ toJson .Values.serviceMonitor.userFrom }}
         password: {{ toJson .Values.serviceMonitor.passwordFrom }}
