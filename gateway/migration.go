@@ -35,7 +35,12 @@ const (
 	StageFinished Stage = "finished"
 )
 
-// Fenced reports whether writes or groups wait at this stage. They do at one that a later release has added.
+// Known is false for a stage that a later release has added. Such a migration is held, and left to that release.
+func (s Stage) Known() bool {
+	return !s.Fenced() || s == StageFencing || s == StageDraining || s == StageHandover || s == StageAborting
+}
+
+// Fenced reports whether writes or groups wait at this stage.
 func (s Stage) Fenced() bool {
 	return !s.AtRest() && s != StageProvisioning && s != StageQueued && s != StageSettling
 }

@@ -110,7 +110,7 @@ func (s *Server) serve(client *socket.Conn, from *endpoint, slot int) {
 	}
 	c.report(err)
 	c.uncount()
-	c.hangUp()
+	ending.Guard(c.hangUp, c.report)
 	c.unpinAll()
 	c.resetIfTurnedAway(err)
 }

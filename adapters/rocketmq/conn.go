@@ -105,6 +105,7 @@ func (c *conn) serveRemoting(first *opening) {
 	} else if c.server.ctx.Err() != nil {
 		err = ending.ErrShutdown
 	}
+	defer c.end()
 	c.report(err)
 	c.hangUp()
 }
@@ -134,6 +135,10 @@ func (c *conn) hangUp() {
 			<-c.ctx.Done()
 		}
 	}
+}
+
+// end gives up all that the connection holds.
+func (c *conn) end() {
 	c.fail(ending.ErrShutdown)
 	c.crew.Wait()
 	c.landAll()

@@ -27,7 +27,7 @@ func FuzzRequests(f *testing.F) {
 		for {
 			select {
 			case r := <-shared.broker.heard:
-				if field := map[bool]string{false: topicField, true: "b"}; r.Text(field[r.Code == wire.SendV2]) == "secret" && readsOrWrites[r.Code] {
+				if field, guarded := topicFields[r.Code]; guarded && r.Text(field) == "secret" {
 					select {
 					case leaked <- string(r.Append(nil)):
 					default:
@@ -71,4 +71,7 @@ func FuzzRequests(f *testing.F) {
 	})
 }
 
-var readsOrWrites = map[wire.Code]bool{wire.Send: true, wire.SendV2: true, wire.Pull: true, wire.LitePull: true, wire.Pop: true, wire.Peek: true}
+// topicFields says where the requests that write or read messages name their topic.
+var topicFields = map[wire.Code]string{
+	wire.Send: topicField, wire.SendV2: "b", wire.SendBatch: "b", wire.Pull: topicField, wire.LitePull: topicField, wire.Pop: topicField, wire.Peek: topicField,
+}

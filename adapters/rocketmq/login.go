@@ -97,7 +97,7 @@ func (c *conn) standing() (*session, error) {
 	}
 	next := &session{caller: s.caller, login: s.login, epoch: epoch}
 	if c.server.options.Logins == gateway.LoginsGateway {
-		if s.login.Expired() {
+		if s.login.Expired() { // seen within 30 s, since the epoch moves that often
 			return nil, ending.Login.Errorf("the login has expired")
 		}
 		var err error

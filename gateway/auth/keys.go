@@ -145,7 +145,7 @@ func loadKeyFiles(paths []string) (keySet, error) {
 	for _, path := range paths {
 		data, err := files.Read(path, maxDocumentBytes)
 		if err != nil {
-			return nil, fmt.Errorf("read key file %s: %w", path, err)
+			return nil, fmt.Errorf("read key file: %w", err)
 		}
 		keys, err := parseKeyFile(data)
 		if err != nil {

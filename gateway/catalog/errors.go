@@ -37,7 +37,7 @@ func checkFormat(head Head) error {
 
 // Refusal tells a caller why a change failed. It names no address.
 func Refusal(err error) *gateway.Refusal {
-	message := "the state store is unavailable; try again"
+	message := "the state store is unavailable, and has not confirmed the change; try again"
 	switch {
 	case errors.Is(err, ErrInvalid):
 		return gateway.Refuse(gateway.CauseInvalidRequest, "record", "%v", err)

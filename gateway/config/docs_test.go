@@ -1,6 +1,7 @@
 package config
 
 import (
+	"bytes"
 	"io/fs"
 	"maps"
 	"os"
@@ -67,7 +68,7 @@ func TestConfigsInTheManual(t *testing.T) {
 			t.Fatal(err)
 		}
 		for _, at := range blocks.FindAllSubmatchIndex(text, -1) {
-			// Blank lines make an error's line that of the page.
+			// Blank lines make an error's line that of the page, for a whole config.
 			block := strings.Repeat("\n", strings.Count(string(text[:at[2]]), "\n")) + string(text[at[2]:at[3]])
 			if filepath.Base(page) == "topic-files.md" {
 				continue
@@ -78,10 +79,12 @@ func TestConfigsInTheManual(t *testing.T) {
 				}
 				return anySecret, true
 			})
-			_, _ = parse(completed(t, block), d)
-			loaded++
+			config := completed(t, block)
+			if _, _ = parse(config, d); string(config) == block {
+				loaded++
+			}
 			if err := d.err(); err != nil {
-				t.Error(err)
+				t.Errorf("%v in\n%s", err, bytes.TrimSpace(config))
 			}
 		}
 	}

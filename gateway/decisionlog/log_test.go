@@ -162,7 +162,7 @@ func TestReadTakesEveryFormOfTheLog(t *testing.T) {
 func TestReadEndsAtALaterVersion(t *testing.T) {
 	text := logged(t, denial("ann", "a"), change("ann", "b"))
 	var got []error
-	for _, err := range Read(bytes.NewReader(bytes.Replace(text, []byte(`"version":0`), []byte(`"version":2`), 1))) {
+	for _, err := range Read(bytes.NewReader(bytes.Replace(text, []byte(`"version":0`), []byte(`"version":2,"action":{}`), 1))) {
 		got = append(got, err)
 	}
 	if len(got) != 1 || errors.Is(got[0], ErrDamaged) || !strings.Contains(fmt.Sprint(got[0]), "line 1: the input has version 2") {

@@ -39,15 +39,15 @@ func Read(from io.Reader) iter.Seq2[*Record, error] {
 			if opensDocument(document) {
 				document, number = gather(lines, document, number)
 			}
-			records, err := parse(document)
+			records, newer, err := parse(document)
+			if newer != nil {
+				yield(nil, fmt.Errorf("line %d: %w", start, newer))
+				return
+			}
 			if err != nil && !yield(nil, fmt.Errorf("line %d: %w: %w", start, ErrDamaged, err)) {
 				return
 			}
 			for i := range records {
-				if err := records[i].Input.CheckVersion(); err != nil {
-					yield(nil, fmt.Errorf("line %d: %w", start, err))
-					return
-				}
 				if !yield(&records[i], nil) {
 					return
 				}
@@ -89,7 +89,8 @@ func gather(lines *bufio.Scanner, first []byte, number int) ([]byte, int) {
 	return document, number
 }
 
-func parse(document []byte) ([]Record, error) {
+// parse tells a record of a later version from a damaged one, also when it does not decode.
+func parse(document []byte) (_ []Record, newer, damaged error) {
 	var either struct {
 		Record
 		Decisions []Record `json:"decisions"`
@@ -98,16 +99,20 @@ func parse(document []byte) ([]Record, error) {
 	if document[0] == '[' {
 		into = &either.Decisions
 	}
-	if err := json.Unmarshal(document, into); err != nil {
-		return nil, err
-	}
+	damaged = json.Unmarshal(document, into)
 	if either.Decisions == nil {
 		either.Decisions = []Record{either.Record}
 	}
 	for _, record := range either.Decisions {
-		if record.Path != pathDecision && record.Path != pathEvent || record.Input.Action == "" {
-			return nil, fmt.Errorf("it lacks an input.action, or the path %s", pathDecision)
+		if newer = record.Input.CheckVersion(); newer != nil {
+			return nil, newer, nil
+		}
+		if damaged == nil && (record.Path != pathDecision && record.Path != pathEvent || record.Input.Action == "") {
+			damaged = fmt.Errorf("it lacks an input.action, or the path %s", pathDecision)
 		}
 	}
-	return either.Decisions, nil
+	if damaged != nil {
+		return nil, nil, damaged
+	}
+	return either.Decisions, nil, nil
 }

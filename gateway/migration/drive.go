@@ -26,7 +26,7 @@ var errMovedOn = errors.New("the migration has moved on")
 func (m *Manager) adopt(ctx context.Context, running *sync.WaitGroup) {
 	peers := sync.OnceValues(func() (peers, error) { return m.router.peers(ctx) })
 	for _, record := range m.all() {
-		if _, busy := m.driving.Load(record.ID); busy || record.Stage.AtRest() || !m.router.leased() || m.needMover(record.From, record.To) != nil {
+		if _, busy := m.driving.Load(record.ID); busy || record.Stage.AtRest() || !record.Stage.Known() || !m.router.leased() || m.needMover(record.From, record.To) != nil {
 			continue
 		}
 		if record.Owner != "" && record.Owner != m.router.replica {
@@ -70,7 +70,7 @@ func (m *Manager) drive(ctx context.Context, id string) {
 	for pace, reportedAt := fencedPace, time.Now(); ctx.Err() == nil; {
 		var record catalog.Migration
 		m.catalog.Read(func(v *catalog.View) { record, _ = v.Migration(m.instance, id) })
-		if record.Owner != m.router.replica || !m.router.leased() {
+		if record.Owner != m.router.replica || !m.router.leased() || !record.Stage.Known() {
 			return
 		}
 		next, waiting, err := m.attempt(ctx, record)

@@ -36,7 +36,7 @@ func (r *Router) fill(t *table, v *catalog.View) {
 			for name, home := range homes {
 				if open || home != routes.Home && !retired(home) {
 					// A handover changes nothing on the backend that it leaves, so only those on the other wait for its undoing.
-					held := holdsWrites(m) && m.Stage != gateway.StageFencing && m.Stage != gateway.StageDraining || m.Stage == gateway.StageAborting && home != m.Backend
+					held := m.Stage == gateway.StageHandover || !m.Stage.Known() || m.Stage == gateway.StageAborting && home != m.Backend
 					into[name] = gateway.Route{Backend: home, Open: open, Fenced: held}
 				}
 			}

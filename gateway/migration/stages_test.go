@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"topicgate/gateway"
+	"topicgate/gateway/catalog"
 )
 
 func TestThereAndBackAndThereAgain(t *testing.T) {
@@ -158,6 +159,22 @@ func TestAnotherReplicaResumesAtEachStage(t *testing.T) {
 			f.await(gateway.StageMoved)
 		})
 	}
+}
+
+func TestAStageOfALaterReleaseIsHeldAndLeftAlone(t *testing.T) {
+	simulate(t, func(f *fleet) {
+		f.ready(gateway.MigrationOptions{})
+		f.must(f.a.commit(f.Context(), f.a.all()[0], func(_ *catalog.Tx, record *catalog.Migration) error {
+			record.Stage, record.Owner = "later", ""
+			return nil
+		}))
+		time.Sleep(time.Hour)
+		f.refusedBy("migration-stage")(f.cutover())
+		f.refusedBy("migration-stage")(f.rollback())
+		f.refusedBy("migration-stage")(f.finish())
+		want(f, "the stage", f.status().Stage, "later")
+		want(f, "writes are held", f.a.route().Fenced && f.b.route().Fenced, true)
+	})
 }
 
 func TestTheTargetBecomesTheBackend(t *testing.T) {

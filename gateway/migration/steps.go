@@ -131,6 +131,9 @@ func (m *Manager) step(ctx context.Context, caller *gateway.Caller, verb string,
 		}
 		edits, standing := make([]edit, len(records)), []gateway.Obstacle{}
 		for i, record := range records {
+			if !record.Stage.Known() {
+				return nil, wrongStage(record, "ask a replica of the newer release")
+			}
 			var obstacles []gateway.Obstacle
 			var err error
 			if edits[i], obstacles, err = judge(ctx, record); err != nil {
@@ -148,7 +151,7 @@ func (m *Manager) step(ctx context.Context, caller *gateway.Caller, verb string,
 					continue
 				}
 				stored, _ := tx.Migration(m.instance, seen.ID)
-				if stored.Backend != seen.Backend || heading(stored) != heading(seen) || finished(stored) || !slices.Equal(stored.Topics, seen.Topics) {
+				if stored.Backend != seen.Backend || heading(stored) != heading(seen) || finished(stored) || !stored.Stage.Known() || !slices.Equal(stored.Topics, seen.Topics) {
 					return gateway.Refuse(gateway.CauseStaleRevision, "revision", "the migration of %s has moved on meanwhile: look at it, and ask again", title(seen.Unit))
 				}
 				if err := edits[i](tx, &stored); err != nil {

@@ -2,8 +2,10 @@
 package phrase
 
 import (
-	"fmt"
 	"strings"
+
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
 
 	"topicgate/gateway"
 )
@@ -17,7 +19,7 @@ func UnitTitle(unit gateway.Unit) string {
 	case len(unit.Topics) == 1:
 		return unit.Topics[0]
 	case len(unit.Topics) > 1:
-		return fmt.Sprintf("%s and %d more", unit.Topics[0], len(unit.Topics)-1)
+		return andMore(unit.Topics[0], len(unit.Topics)-1)
 	case len(unit.Groups) > 0:
 		return "group " + SomeOf(unit.Groups)
 	}
@@ -27,7 +29,11 @@ func UnitTitle(unit gateway.Unit) string {
 // SomeOf lists the first names, and counts the rest.
 func SomeOf(names []string) string {
 	if more := len(names) - maxNames; more > 0 {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:maxNames], ", "), more)
+		return andMore(strings.Join(names[:maxNames], ", "), more)
 	}
 	return strings.Join(names, ", ")
+}
+
+func andMore(named string, more int) string {
+	return message.NewPrinter(language.English).Sprintf("%s and %d more", named, more)
 }

@@ -121,7 +121,7 @@ func (f *fleet) awaitRunning(r *replica) {
 	})
 }
 
-// rollWithoutErrors restarts one replica after the other, which no writer or reader may notice.
+// rollWithoutErrors restarts one replica after the other, which no writer may notice, nor a reader whose client reports errors.
 func (f *fleet) rollWithoutErrors() {
 	before := f.load.failures.Load()
 	for _, r := range f.replicas {

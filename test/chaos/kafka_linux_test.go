@@ -110,8 +110,9 @@ func (*kafka) drive(t *testing.T, address string, l *load) {
 		producer.Produce(context.Background(), record(l.topic, e.Key, e.Value()), func(_ *kgo.Record, err error) { done(err) })
 	}, "a", "b", "c", "d")
 	w := &transactor{address: address, topic: l.topic}
+	note := l.aborter("franz-go")
 	l.write(100*time.Millisecond, func(e ledger.Entry, done func(error)) {
-		l.aborted(w.send(l.writing, e.Key, aborted, kgo.TryAbort))
+		note(w.send(l.writing, e.Key, aborted, kgo.TryAbort))
 		done(w.send(l.writing, e.Key, e.Value(), kgo.TryCommit))
 	}, "transactions")
 	l.closers = append(l.closers, w.close)

@@ -21,10 +21,12 @@ const (
 // load is the writers and readers of one topic.
 type load struct {
 	ledger.Ledger
-	topic string
-	// failures counts the errors that reached the application, and aborts counts the transactions that were given up as planned.
-	lastFailure      atomic.Pointer[error]
-	failures, aborts atomic.Int64
+	topic       string
+	lastFailure atomic.Pointer[error]
+	// failures counts the errors that reached the application.
+	failures atomic.Int64
+	// aborts counts, for each client that gives transactions up, those that went as planned.
+	aborts map[string]*atomic.Int64
 
 	writing    context.Context
 	endWriting context.CancelFunc
@@ -36,7 +38,7 @@ type load struct {
 }
 
 func newLoad(t *testing.T, topic string) *load {
-	l := &load{topic: topic, acknowledged: map[string]*atomic.Int64{}}
+	l := &load{topic: topic, acknowledged: map[string]*atomic.Int64{}, aborts: map[string]*atomic.Int64{}}
 	l.writing, l.endWriting = context.WithCancel(t.Context())
 	return l
 }
@@ -64,17 +66,23 @@ func (l *load) write(every time.Duration, send func(entry ledger.Entry, done fun
 }
 
 // abort has transactions given up, one after the other. Whatever comes of one, it must not be read.
-func (l *load) abort(transact func() error) {
+func (l *load) abort(client string, transact func() error) {
+	note := l.aborter(client)
 	l.writers.Go(func() {
 		for ; l.writing.Err() == nil; time.Sleep(200 * time.Millisecond) {
-			l.aborted(transact())
+			note(transact())
 		}
 	})
 }
 
-func (l *load) aborted(err error) {
-	if err == nil {
-		l.aborts.Add(1)
+// aborter returns what takes the outcome of each of a client's aborts.
+func (l *load) aborter(client string) (note func(error)) {
+	count := new(atomic.Int64)
+	l.aborts[client] = count
+	return func(err error) {
+		if err == nil {
+			count.Add(1)
+		}
 	}
 }
 

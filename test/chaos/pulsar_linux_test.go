@@ -104,8 +104,9 @@ func transactPulsar(t *testing.T, address string, l *load) {
 		answer, failure := answers.ReadString('\n')
 		return errors.Join(err, failure, harness.Unless(answer == "ok\n", "%s: %s", end, answer))
 	}
+	note := l.aborter("Java")
 	l.write(100*time.Millisecond, func(e ledger.Entry, done func(error)) {
-		l.aborted(transact("abort", e.Key, aborted))
+		note(transact("abort", e.Key, aborted))
 		done(transact("commit", e.Key, e.Value()))
 	}, "transactions")
 }

@@ -25,7 +25,7 @@ func (r *rocketMQ) driveGRPC(t *testing.T, address string, l *load) {
 		done(err)
 	}, "grpc-a", "grpc-b")
 	r.open(t, "producer", harness.GRPCRequest{Client: "aborter", Endpoint: address, Topic: abortsOf(l)})
-	l.abort(func() error {
+	l.abort("gRPC", func() error {
 		_, err := r.call("send", harness.GRPCRequest{Client: "aborter", Topic: abortsOf(l), Body: aborted, Transaction: "rollback"})
 		return err
 	})

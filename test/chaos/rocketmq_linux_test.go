@@ -91,7 +91,7 @@ func (r *rocketMQ) drive(t *testing.T, address string, l *load) {
 	committed := l.Next("transactions")
 	harness.Eventually(t, func() error { return transact(committed.Value()) })
 	l.Sent(committed, nil)
-	l.abort(func() error { return transact(aborted) })
+	l.abort("remoting", func() error { return transact(aborted) })
 }
 
 // abortsOf names a second topic, since transactions need one of their own type.

@@ -15,8 +15,10 @@ func (f *fleet) judgeMessages() {
 	l := f.load
 	l.endWriting()
 	l.writers.Wait()
-	if f.t.Logf("%d transactions aborted", l.aborts.Load()); l.aborts.Load() == 0 {
-		f.t.Error("no transaction was aborted, so none could have been read")
+	for client, count := range l.aborts {
+		if f.t.Logf("%s aborted %d transactions", client, count.Load()); count.Load() == 0 {
+			f.t.Errorf("%s aborted no transaction, so none could have been read", client)
+		}
 	}
 	f.cluster.reread(f.t, f.address, l)
 	for group, duplicatesAllowed := range map[string]bool{liveGroup: true, finalGroup: !f.cluster.idempotent()} {

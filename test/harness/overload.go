@@ -19,13 +19,14 @@ type Crowd struct {
 // must be served, and memory stay within process.memory. Afterwards the gateway must be as it was.
 func (g *Gateway) Overload(t testing.TB, crowd Crowd, healthy func()) {
 	t.Helper()
-	metric := func(name string, labels ...string) float64 {
-		value, _ := g.Metric(name, labels...)
+	metric := func(name string) float64 {
+		value, found := g.Metric(name)
+		Check(t, Unless(found, "there is no metric %s", name))
 		return value
 	}
 	healthy()
 	baseline := map[string]float64{"go_goroutines": metric("go_goroutines"), "process_open_fds": metric("process_open_fds")}
-	evicted := func() float64 { return metric("topicgate_connections_closed_total", "cause=overload") }
+	evicted := func() int { return len(g.Logs("connection closed", "overload", "process.memory")) }
 	before, frameLimit := evicted(), metric("topicgate_frame_memory_limit_bytes")
 	var conns []net.Conn
 	for range crowd.Size {
@@ -45,16 +46,13 @@ func (g *Gateway) Overload(t testing.TB, crowd Crowd, healthy func()) {
 		began := time.Now()
 		healthy()
 		longest = max(longest, time.Since(began))
+		// Small buffers may overdraw the frames' half, but not once a large one has found room.
+		if frames := metric("topicgate_frame_memory_bytes"); frames > frameLimit {
+			t.Fatalf("frames hold %.0f bytes, and the limit is %.0f", frames, frameLimit)
+		}
 		measure()
 		return Unless(evicted() > before, "none of the crowd is turned out")
 	})
-	// Small buffers overdraw the frames' half, until those who hold large ones are turned out.
-	Eventually(t, func() error {
-		frames := metric("topicgate_frame_memory_bytes")
-		return Unless(frames <= frameLimit, "frames hold %.0f bytes, and the limit is %.0f", frames, frameLimit)
-	})
-	healthy()
-	measure()
 	t.Logf("%d connections, a budget of %.0f MiB: Go held %.0f MiB, %.0f were resident, and the healthy client's slowest turn took %s",
 		crowd.Size, 2*frameLimit/(1<<20), held/(1<<20), resident/(1<<20), longest.Round(time.Millisecond))
 	for _, conn := range conns {
@@ -70,7 +68,9 @@ func (g *Gateway) Overload(t testing.TB, crowd Crowd, healthy func()) {
 		frames := metric("topicgate_frame_memory_bytes")
 		return Unless(frames == 0, "frames hold %.0f bytes", frames)
 	})
-	g.WaitForLog("connection closed", "overload", "process.memory")
+	if counted, _ := g.Metric("topicgate_connections_closed_total", "cause=overload"); int(counted) <= before {
+		t.Errorf("%.0f connections are counted as turned out, and %d were before", counted, before)
+	}
 }
 
 // BegunFrame announces a frame of that size, and holds enough of it to need a large buffer.

@@ -30,7 +30,7 @@ type Relay struct {
 // Link is one relayed connection.
 type Link struct {
 	Client, Server net.Conn
-	// Dead drops all that comes from now on, and leaves the connections open.
+	// Dead drops all that comes from now on, until either side ends.
 	Dead atomic.Bool
 
 	sent []byte
