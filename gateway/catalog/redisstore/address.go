@@ -45,7 +45,7 @@ type Address struct {
 //	redis+cluster://USER:PASSWORD@HOST:PORT,HOST:PORT
 func ParseURL(text string) (*Address, error) {
 	_, rest, _ := strings.Cut(text, "://")
-	if end := strings.IndexAny(rest, "/?#"); end > 0 && strings.Contains(rest[end:], "@") && !strings.HasPrefix(text, "unix:") {
+	if end := strings.IndexAny(rest, "/?#"); end >= 0 && rest[0] != '/' && strings.Contains(rest[end:], "@") && !strings.HasPrefix(text, "unix:") {
 		return nil, errors.New("not a valid URL: percent-encode any / ? or # in the password")
 	}
 	a := &Address{}
