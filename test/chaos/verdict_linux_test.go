@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"topicgate/gateway"
 	"topicgate/test/harness"
@@ -22,10 +23,14 @@ func (f *fleet) judgeMessages() {
 	}
 	f.cluster.reread(f.t, f.address, l)
 	for group, duplicatesAllowed := range map[string]bool{liveGroup: true, finalGroup: !f.cluster.idempotent()} {
-		harness.Eventually(f.t, func() error {
-			report := l.Check(group)
-			return harness.Unless(len(report.Lost) == 0, "group %s: %s", group, report)
-		})
+		// A long run leaves more than a slow reader gets through in one wait, so each wait is for headway.
+		for missing := len(l.Check(group).Lost); missing > 0; missing = len(l.Check(group).Lost) {
+			harness.Eventually(f.t, func() error {
+				report := l.Check(group)
+				return harness.Unless(len(report.Lost) < missing, "group %s: %s", group, report)
+			})
+			time.Sleep(200 * time.Millisecond)
+		}
 		report := l.Check(group)
 		if err := report.Err(duplicatesAllowed); err != nil {
 			f.t.Errorf("group %s: %v", group, err)
