@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"topicgate/adapters/internal/listen"
+	"topicgate/gateway"
 )
 
 // anyBroker stands for a slot or a node id on a connection that only bootstraps.
@@ -15,12 +16,12 @@ const brokerPlaceholder = "{broker}"
 
 // endpoint is a listener with its addresses taken apart.
 type endpoint struct {
-	Listener
+	gateway.Listener
 	// The directory's lock guards the ports.
 	listen.Ports
 }
 
-func newEndpoint(listener Listener) (*endpoint, error) {
+func newEndpoint(listener gateway.Listener) (*endpoint, error) {
 	ports, err := listen.NewPorts(listener.Listen, listener.Advertise)
 	return &endpoint{listener, ports}, err
 }

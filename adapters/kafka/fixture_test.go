@@ -131,7 +131,7 @@ func newRig(tb testing.TB, backend string, setups ...func(*rig)) *rig {
 	must(tb, err)
 	r.Server, err = New(Options{
 		Instance: "orders", Logins: gateway.LoginsNone, Mechanisms: []string{gateway.MechanismPlain}, MaxRequestBytes: 1 << 20,
-		Listeners: []Listener{{Name: "test", Listen: address, Advertise: address, BrokerPorts: testBrokerPorts}},
+		Listeners: []gateway.Listener{{Name: "test", Listen: address, Advertise: address, BrokerPorts: testBrokerPorts}},
 		Backend:   Backend{Addresses: []string{backend}}, Authenticator: anyPassword{}, Auditor: auditor, Logger: logger, Metrics: r.registry,
 	})
 	must(tb, err)

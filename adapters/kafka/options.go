@@ -15,7 +15,6 @@ import (
 	"crypto/tls"
 	"log/slog"
 	"net"
-	"net/netip"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -27,7 +26,7 @@ import (
 // Options configure the adapter of one instance.
 type Options struct {
 	Instance  string
-	Listeners []Listener
+	Listeners []gateway.Listener
 	Backend   Backend
 	// Target, unless nil, is a second backend. It needs a Router, which says what lives where.
 	Target *Backend
@@ -45,20 +44,6 @@ type Options struct {
 	Metrics         prometheus.Registerer
 	// Gate, unless nil, bounds connections and memory together with other instances.
 	Gate *capacity.Gate
-}
-
-// Listener is one way for clients to reach the instance.
-type Listener struct {
-	Name string
-	// Listen is the address to bind, and Advertise the one that clients are told.
-	Listen, Advertise string
-	// BrokerPorts is how many ports after those of Listen and Advertise brokers may take.
-	BrokerPorts int
-	// BrokerHosts, a host name with "{broker}" in it, tells brokers apart by TLS server name instead.
-	BrokerHosts string
-	TLS         *tls.Config
-	// ProxyFrom lists the load balancers that send a PROXY header.
-	ProxyFrom []netip.Prefix
 }
 
 // Backend says how to reach the brokers.

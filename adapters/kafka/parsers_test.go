@@ -42,7 +42,7 @@ func FuzzServerName(f *testing.F) {
 	for _, name := range []string{"b7.kafka.example", "B7.Kafka.Example", "b-1.kafka.example", "b2147483648.kafka.example", "b7.kafka.example.org", ""} {
 		f.Add(name, uint32(7))
 	}
-	e := &endpoint{Listener: Listener{BrokerHosts: "b{broker}.Kafka.example"}}
+	e := &endpoint{Listener: gateway.Listener{BrokerHosts: "b{broker}.Kafka.example"}}
 	model := regexp.MustCompile(`^b([0-9]+)\.kafka\.example$`)
 	f.Fuzz(func(t *testing.T, name string, id uint32) {
 		want := int32(anyBroker)

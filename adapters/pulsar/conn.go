@@ -57,7 +57,7 @@ type conn struct {
 }
 
 // serve runs one client connection to its end.
-func (s *Server) serve(client *socket.Conn, from Listener) {
+func (s *Server) serve(client *socket.Conn, from gateway.Listener) {
 	c := &conn{server: s, socket: client, lastID: firstOwnID}
 	c.ctx, c.fail = context.WithCancelCause(context.Background())
 	defer c.fail(nil)

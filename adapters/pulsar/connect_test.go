@@ -166,7 +166,7 @@ func TestASilentClientIsDropped(t *testing.T) {
 func TestStartReportsAPortInUse(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	server, err := New(Options{Instance: "second", Listeners: []Listener{{Listen: r.address}}, Backend: r.server.options.Backend})
+	server, err := New(Options{Instance: "second", Listeners: []gateway.Listener{{Listen: r.address}}, Backend: r.server.options.Backend})
 	must(t, err)
 	defer server.Close()
 	_, failed := errors.AsType[*net.OpError](server.Start(t.Context(), r.rules))

@@ -141,7 +141,7 @@ func newRig(tb testing.TB, setups ...func(*rig)) *rig {
 	port, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	must(tb, err)
 	r.address = port.Addr().String()
-	r.server.accept(port, Listener{Name: "test"})
+	r.server.accept(port, gateway.Listener{Name: "test"})
 	var running sync.WaitGroup
 	running.Go(func() { r.rules.Run(tb.Context()) })
 	r.shutDown = sync.OnceFunc(func() { port.Close(); r.server.Close() })

@@ -14,7 +14,6 @@ import (
 	"context"
 	"crypto/tls"
 	"log/slog"
-	"net/netip"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -26,7 +25,7 @@ import (
 // Options configure the adapter of one instance.
 type Options struct {
 	Instance  string
-	Listeners []Listener
+	Listeners []gateway.Listener
 	Backend   Backend
 	// Target is the cluster that topics may move to, and Router says where each one is. Both may be nil.
 	Target *Backend
@@ -41,15 +40,6 @@ type Options struct {
 	Metrics         prometheus.Registerer
 	// Gate, unless nil, bounds connections and memory together with other instances.
 	Gate *capacity.Gate
-}
-
-// Listener is one way for clients to reach the instance. It needs no advertised
-// address: clients are told to come back through the URL that they were given.
-type Listener struct {
-	Name, Listen string
-	TLS          *tls.Config
-	// ProxyFrom lists the load balancers that send a PROXY header.
-	ProxyFrom []netip.Prefix
 }
 
 // Backend says how to reach the brokers.

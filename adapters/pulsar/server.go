@@ -71,7 +71,7 @@ func (s *Server) Start(_ context.Context, governor gateway.Governor) error {
 	return nil
 }
 
-func (s *Server) accept(port *net.TCPListener, from Listener) {
+func (s *Server) accept(port *net.TCPListener, from gateway.Listener) {
 	host := listen.Host{Running: &s.running, Gate: s.options.Gate, Logger: s.options.Logger, Metrics: s.metrics}
 	host.Serve(port, func(client *socket.Conn) { s.serve(client, from) })
 }

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"topicgate/adapters/internal/listen"
+	"topicgate/gateway"
 )
 
 const (
@@ -28,14 +29,14 @@ func slotsIn(ports int) int { return ports/4*2 + ports%4/3 }
 
 // endpoint is a listener with its ports.
 type endpoint struct {
-	Listener
+	gateway.Listener
 	// The directory's lock guards the ports.
 	listen.Ports
 	// ip is the public host's address, once that is known.
 	ip atomic.Pointer[netip.Addr]
 }
 
-func newEndpoint(listener Listener) (e *endpoint, err error) {
+func newEndpoint(listener gateway.Listener) (e *endpoint, err error) {
 	e = &endpoint{Listener: listener}
 	if slotsIn(listener.BrokerPorts) == 0 {
 		return nil, fmt.Errorf("there is room for %d ports after %s, and the first broker needs %d", listener.BrokerPorts, listener.Listen, portOffset(0))

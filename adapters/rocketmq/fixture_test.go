@@ -111,7 +111,7 @@ func newRigWith(t testing.TB, target *Backend, router gateway.Router, setups ...
 	must(t, err)
 	r.server, err = New(Options{
 		Instance: "events", Logins: gateway.LoginsGateway, Authenticator: r.users, Signatures: r.users, Auditor: auditor, Logger: logger,
-		Listeners: []Listener{{Name: "test", Listen: "127.0.0.1:0", Advertise: advertised, BrokerPorts: portOffset(0)}},
+		Listeners: []gateway.Listener{{Name: "test", Listen: "127.0.0.1:0", Advertise: advertised, BrokerPorts: portOffset(0)}},
 		Target:    target, Router: router,
 		Backend: Backend{Name: "source", NameServers: []string{r.broker.nameServer}, AccessKey: ownAccount.Key, Secret: ownAccount.Secret},
 	})

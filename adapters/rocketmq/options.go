@@ -10,7 +10,6 @@ package rocketmq
 import (
 	"crypto/tls"
 	"log/slog"
-	"net/netip"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -22,7 +21,7 @@ import (
 // Options configure the adapter of one instance.
 type Options struct {
 	Instance  string
-	Listeners []Listener
+	Listeners []gateway.Listener
 	Backend   Backend
 	// Target is the backend that topics may move to, and Router says which have. Either may be nil.
 	Target *Backend
@@ -38,16 +37,6 @@ type Options struct {
 	Metrics         prometheus.Registerer
 	// Gate, unless nil, bounds connections and memory together with other instances.
 	Gate *capacity.Gate
-}
-
-// Listener is one way for clients to reach the instance.
-type Listener struct {
-	Name, Listen, Advertise string
-	// BrokerPorts is how many ports after Listen's the brokers may take, two each.
-	BrokerPorts int
-	TLS         *tls.Config
-	// ProxyFrom lists the load balancers that send a PROXY header.
-	ProxyFrom []netip.Prefix
 }
 
 // Backend says how to reach the cluster.

@@ -50,6 +50,16 @@ func prepareInstance(cfg *config.Config, index int, logger *slog.Logger) (parts 
 	return parts, err
 }
 
+func (parts instanceParts) listeners() (all []gateway.Listener) {
+	for i, given := range parts.Listeners {
+		all = append(all, gateway.Listener{
+			Name: given.Name, Listen: given.Listen, Advertise: given.Advertise, BrokerPorts: given.BrokerPorts, BrokerHosts: given.BrokerHosts,
+			TLS: parts.listenerTLS[i], ProxyFrom: given.ProxyProtocolFrom,
+		})
+	}
+	return all
+}
+
 func (p *process) openAdapter(c *core, parts instanceParts) (adapter, error) {
 	switch parts.Protocol {
 	case config.ProtocolPulsar:

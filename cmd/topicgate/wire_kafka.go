@@ -4,18 +4,12 @@ import "topicgate/adapters/kafka"
 
 func (p *process) openKafka(c *core, parts instanceParts) (adapter, error) {
 	options := kafka.Options{
-		Instance: parts.Name, Logins: parts.Logins, Mechanisms: parts.Mechanisms, SessionLifetime: parts.SessionLifetime,
+		Instance: parts.Name, Listeners: parts.listeners(), Logins: parts.Logins, Mechanisms: parts.Mechanisms, SessionLifetime: parts.SessionLifetime,
 		MaxRequestBytes: int(parts.MaxRequestBytes), Backend: kafkaBackend(parts.backends[0]),
 		Authenticator: c.identity, Auditor: c.auditor, Metrics: c.registry, Gate: c.gate, Logger: parts.logger,
 	}
 	if options.Router = parts.router; len(parts.backends) > 1 {
 		options.Target = new(kafkaBackend(parts.backends[1]))
-	}
-	for i, given := range parts.Listeners {
-		options.Listeners = append(options.Listeners, kafka.Listener{
-			Name: given.Name, Listen: given.Listen, Advertise: given.Advertise, TLS: parts.listenerTLS[i],
-			BrokerPorts: given.BrokerPorts, BrokerHosts: given.BrokerHosts, ProxyFrom: given.ProxyProtocolFrom,
-		})
 	}
 	return kafka.New(options)
 }

@@ -4,17 +4,11 @@ import "topicgate/adapters/rocketmq"
 
 func openRocketMQ(c *core, parts instanceParts) (adapter, error) {
 	options := rocketmq.Options{
-		Instance: parts.Name, Logins: parts.Logins, MaxRequestBytes: int(parts.MaxRequestBytes), Backend: rocketmqBackend(parts.backends[0]),
+		Instance: parts.Name, Listeners: parts.listeners(), Logins: parts.Logins, MaxRequestBytes: int(parts.MaxRequestBytes), Backend: rocketmqBackend(parts.backends[0]),
 		Authenticator: c.identity, Signatures: c.identity, Auditor: c.auditor, Metrics: c.registry, Gate: c.gate, Logger: parts.logger, Router: parts.router,
 	}
 	if len(parts.backends) > 1 {
 		options.Target = new(rocketmqBackend(parts.backends[1]))
-	}
-	for i, given := range parts.Listeners {
-		options.Listeners = append(options.Listeners, rocketmq.Listener{
-			Name: given.Name, Listen: given.Listen, Advertise: given.Advertise, BrokerPorts: given.BrokerPorts,
-			TLS: parts.listenerTLS[i], ProxyFrom: given.ProxyProtocolFrom,
-		})
 	}
 	return rocketmq.New(options)
 }
