@@ -42,9 +42,9 @@ linters:
         policies:
           files: ["${config-path}/policies/**", "!$test"]
           list-mode: lax
-          allow: [topicgate/gateway$, topicgate/internal/files, topicgate/policies]
+          allow: [topicgate/gateway$, topicgate/internal/files, topicgate/internal/wait, topicgate/policies]
           deny:
-            - {pkg: topicgate/, desc: policies imports only package gateway and internal/files}
+            - {pkg: topicgate/, desc: "policies imports only package gateway, internal/files and internal/wait"}
         quota:
           files: ["${config-path}/quota/**", "!$test"]
           list-mode: lax

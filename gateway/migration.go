@@ -37,12 +37,16 @@ const (
 
 // Known is false for a stage that a later release has added. Such a migration is held, and left to that release.
 func (s Stage) Known() bool {
-	return !s.Fenced() || s == StageFencing || s == StageDraining || s == StageHandover || s == StageAborting
+	switch s {
+	case StageProvisioning, StageReady, StageQueued, StageFencing, StageDraining, StageHandover, StageAborting, StageSettling, StageMoved, StageFinished:
+		return true
+	}
+	return false
 }
 
 // Fenced reports whether writes or groups wait at this stage.
 func (s Stage) Fenced() bool {
-	return !s.AtRest() && s != StageProvisioning && s != StageQueued && s != StageSettling
+	return s == StageFencing || s == StageDraining || s == StageHandover || s == StageAborting || !s.Known()
 }
 
 // AtRest reports whether a migration stays at this stage until it is told otherwise.

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"topicgate/internal/files"
+	"topicgate/internal/wait"
 )
 
 // firstFetchWithin keeps a server that hangs from holding up a start for long.
@@ -92,12 +93,7 @@ func (s *BundleSource) Start(ctx context.Context, vet Vet) error {
 
 // Run asks the server until ctx ends, and calls changed whenever Current has.
 func (s *BundleSource) Run(ctx context.Context, vet Vet, changed func()) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(s.options.Every):
-		}
+	for wait.Sleep(ctx, s.options.Every) {
 		if fresh, _ := s.refresh(ctx, 2*time.Minute, vet); fresh {
 			changed()
 		}

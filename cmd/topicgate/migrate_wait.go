@@ -12,6 +12,7 @@ import (
 	"topicgate/gateway"
 	"topicgate/gateway/admin/api"
 	"topicgate/internal/phrase"
+	"topicgate/internal/wait"
 )
 
 const (
@@ -99,12 +100,10 @@ func (r *remote) follow(ctx context.Context, instance string, migrations []gatew
 		if !slices.ContainsFunc(migrations, underWay) {
 			return migrations, nil
 		}
-		select {
-		case <-time.After(pace):
-			pace = min(pace*5/4, slowestPoll)
-		case <-ctx.Done():
+		if !wait.Sleep(ctx, pace) {
 			return nil, ctx.Err()
 		}
+		pace = min(pace*5/4, slowestPoll)
 		switch latest, err := r.poll(ctx, instance, migrations); {
 		case err == nil:
 			awaySince = time.Time{}

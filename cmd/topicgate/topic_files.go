@@ -52,15 +52,11 @@ Columns: name; optionally partitions, replicas, retention, description, tags, an
 }
 
 func readTopicFile(cmd *cobra.Command, name string) ([]byte, error) {
-	in := cmd.InOrStdin()
-	if name != "-" {
-		file, err := os.Open(name)
-		if err != nil {
-			return nil, err
-		}
-		defer file.Close()
-		in = file
+	in, err := openInput(name, cmd.InOrStdin())
+	if err != nil {
+		return nil, err
 	}
+	defer in.Close()
 	data, err := io.ReadAll(io.LimitReader(in, topicfile.MaxBytes+1))
 	if err == nil && len(data) > topicfile.MaxBytes {
 		err = fmt.Errorf("%s is larger than %d MiB: split it", name, topicfile.MaxBytes>>20)

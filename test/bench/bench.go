@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"topicgate/test/harness"
 )
 
 var (
@@ -92,12 +94,7 @@ func WantNoRaceDetector(b *testing.B) {
 }
 
 // Check ends the benchmark on an error.
-func Check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var Check = harness.Check
 
 func trials(legs []Leg, workloads []Workload) [][]Trial {
 	rows := make([][]Trial, len(workloads))

@@ -2,12 +2,10 @@
 package rocketmq_test
 
 import (
-	"errors"
 	"flag"
 	"fmt"
 	"os"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/apache/rocketmq-client-go/v2/rlog"
@@ -23,27 +21,14 @@ var sharedCluster = harness.SharedRocketMQ(harness.RocketMQOptions{Logins: true,
 }})
 
 func TestMain(m *testing.M) {
+	harness.IgnoreClientRaces()
 	// These tests mostly wait. A -parallel on the command line still wins.
-	if err := errors.Join(ignoreClientRaces(), flag.Set("test.parallel", "10")); err != nil {
+	if err := flag.Set("test.parallel", "10"); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
 	rlog.SetLogger(silent{})
 	harness.Main(m)
-}
-
-// ignoreClientRaces starts this process afresh with its race reports off: RocketMQ's Go client
-// races with itself. The gateways are other processes, whose races fail the tests.
-func ignoreClientRaces() error {
-	const quiet = "report_bugs=0"
-	if os.Getenv("GORACE") == quiet {
-		return nil
-	}
-	self, err := os.Executable()
-	if err = errors.Join(err, os.Setenv("GORACE", quiet)); err != nil {
-		return err
-	}
-	return syscall.Exec(self, os.Args, os.Environ())
 }
 
 // silent drops the Go client's log.
